@@ -1,0 +1,1 @@
+"""changegate: price and schema changes, traced, approved and fixed."""

@@ -1,0 +1,1 @@
+"""DataHub, through its MCP server and SDK."""

@@ -1,0 +1,1 @@
+"""Formats, rules and fixes for a price or stock change. No I/O."""

@@ -1,0 +1,1 @@
+"""The operator's changegate.yaml and the local state folder."""

@@ -1,0 +1,52 @@
+"""The `repos` section of changegate.yaml."""
+
+from datetime import timedelta
+
+from pydantic import SecretStr
+
+from changegate.model.base import Frozen
+from changegate.model.catalog import TableScope
+from changegate.model.values import Command, Duration
+
+
+class AppAuth(Frozen):
+    id: int
+    installation: int
+    private_key: SecretStr
+
+
+class ForgeConfig(Frozen):
+    repo: str  # owner/name
+    api_url: str = "https://api.github.com"
+    token: SecretStr | None = None
+    app: AppAuth | None = None
+    webhook_secret: SecretStr | None = None
+    reviewers: dict[str, str] = {}  # a catalog owner's name or URN: a forge account
+
+
+class MigrationsConfig(Frozen):
+    dir: str
+    paths: tuple[str, ...] = ()  # patterns of migration files; unset: all below `dir`
+    render: Command | None = None  # prints the SQL of a migration written in code
+    contract_dir: str = "changegate"
+
+
+class DbtConfig(Frozen):
+    dir: str = "."
+    compile: Command | None = None  # writes target/manifest.json, for pull requests that edit models
+
+
+class RepoConfig(Frozen):
+    url: str  # a folder or a git URL
+    base: str = "main"
+    allow: tuple[str, ...] = ()
+    setup: tuple[Command, ...] = ()
+    test: Command | None = None
+    timeout: Duration = timedelta(minutes=10)
+    env: tuple[str, ...] = ("PATH", "HOME", "LANG")
+    tolerate_failed_before: bool = False
+    forge: ForgeConfig | None = None
+    dialect: str | None = None
+    tables: TableScope = TableScope()
+    migrations: MigrationsConfig | None = None
+    dbt: DbtConfig | None = None

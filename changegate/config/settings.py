@@ -1,0 +1,111 @@
+"""The keys of changegate.yaml."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr
+
+from changegate.config.repos import RepoConfig
+from changegate.config.shops import ShopConfig
+from changegate.model.access import Capability
+from changegate.model.base import Frozen
+from changegate.model.catalog import Vocabulary
+from changegate.model.process import Timers
+from changegate.model.review import Severity
+from changegate.model.values import Duration
+
+
+class TlsConfig(Frozen):
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+    server_name: str | None = None
+
+
+class TemporalConfig(Frozen):
+    address: str | None = None  # unset: the embedded server
+    namespace: str = "default"
+    task_queue: str = "changegate"
+    tls: bool | TlsConfig = False
+    api_key: SecretStr | None = None
+    ui_url: str | None = None
+    binary: Path | None = None
+
+
+class CatalogConfig(Frozen):
+    url: str | None = None  # unset: the embedded catalog
+    token: SecretStr | None = None
+    ui_url: str | None = None
+    files: tuple[Path, ...] = ()  # loaded into the embedded catalog when they are new or have changed
+    timeout: Duration = timedelta(seconds=30)
+    vocabulary: Vocabulary = Vocabulary()
+    record_postures: bool = False
+
+
+class StoreConfig(Frozen):
+    url: SecretStr | None = None  # unset: SQLite in the state folder
+    keep_evidence: Duration | None = None  # after a change has ended; unset: for ever
+
+
+class WebConfig(Frozen):
+    host: str = "127.0.0.1"
+    port: int = 8787
+    public_url: str | None = None
+    token: SecretStr | None = None  # unset: one is made and kept in the state folder
+
+
+class WorkerConfig(Frozen):
+    metrics: str | None = None  # host:port for the Temporal SDK's metrics
+
+
+class User(Frozen):
+    token: SecretStr
+    can: tuple[Capability, ...] = (Capability.VIEW,)
+    shops: tuple[str, ...] | None = None
+    repos: tuple[str, ...] | None = None
+    owns: tuple[str, ...] = ()  # catalog owners whose changes come first in this user's queue
+
+
+class ApprovalPolicy(Frozen):
+    approvers: tuple[str, ...] | None = None
+    two_approvers_from: Severity | None = None
+    trust_temporal: bool = False
+
+
+class NoticeConfig(Frozen):
+    owners: dict[str, SecretStr] = {}  # a catalog owner's name or URN: an Apprise URL
+    fallback: SecretStr | None = None
+    escalation: SecretStr | None = None
+
+
+class ModelConfig(Frozen):
+    provider: Literal["gemini", "vertex", "openai"]
+    name: str
+    url: str | None = None
+    api_key: SecretStr | None = None
+    project: str | None = None
+    location: str | None = None
+    timeout: Duration = timedelta(seconds=60)
+
+
+class Config(Frozen):
+    temporal: TemporalConfig = TemporalConfig()
+    catalog: CatalogConfig = CatalogConfig()
+    store: StoreConfig = StoreConfig()
+    web: WebConfig = WebConfig()
+    worker: WorkerConfig = WorkerConfig()
+    signing_key: SecretStr | None = None  # unset: one is made and kept in the state folder
+    repos: dict[str, RepoConfig] = {}
+    shops: dict[str, ShopConfig] = {}  # by myshopify.com domain
+    ignore_tables: tuple[str, ...] = ()
+    users: dict[str, User] = {}
+    approval: ApprovalPolicy = ApprovalPolicy()
+    notices: NoticeConfig = NoticeConfig()
+    timers: Timers = Timers()
+    model: ModelConfig | None = None
+    root: Path = Field(default=Path(), exclude=True)  # the config's folder; relative paths start here
+
+    @property
+    def state_dir(self) -> Path:
+        return self.root / ".changegate"

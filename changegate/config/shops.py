@@ -1,0 +1,39 @@
+"""The `shops` section of changegate.yaml."""
+
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from changegate.model.base import Frozen
+from changegate.model.commerce import ShopTerms, Surface
+from changegate.model.values import Duration
+
+
+class Batching(Frozen):
+    quiet: Duration = timedelta(seconds=1)  # a review opens once nothing has changed for this long
+    longest: Duration = timedelta(seconds=30)
+
+
+class AdminConfig(Frozen):
+    client_id: str | None = None
+    token: SecretStr | None = None  # an older app's permanent token
+    url: str | None = None  # unset: the shop's own domain
+    api_version: str = "2026-04"
+    reconcile_every: Duration = timedelta(hours=6)
+
+
+class ShopConfig(ShopTerms):
+    secret: SecretStr | None = None  # the app's client secret, which signs webhooks
+    old_secret: SecretStr | None = None
+    source: str  # the URN of the shop's products in the catalog
+    baseline: Path | None = None  # an export or payload that gives the first known values
+    surfaces: tuple[Surface, ...] = ()
+    batch: Batching = Batching()
+    stock_tolerance: Decimal = Decimal(10)  # percent
+    admin: AdminConfig | None = None
+
+    @property
+    def terms(self) -> ShopTerms:
+        return ShopTerms(**{name: getattr(self, name) for name in ShopTerms.model_fields})

@@ -1,0 +1,1 @@
+"""The nouns, and the names and payloads of signals and queries."""

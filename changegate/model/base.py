@@ -1,0 +1,26 @@
+"""The base of every noun, and the one way to hash one."""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_jsonable_python
+
+
+class Frozen(BaseModel):
+    # Schemas are built on first use, which keeps short commands quick.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def canonical(value: Any) -> bytes:
+    """JSON that is the same for equal values, whatever the order of their keys."""
+    return json.dumps(to_jsonable_python(value), sort_keys=True, separators=(",", ":")).encode()
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def digest(value: Any) -> str:
+    return sha256(canonical(value))

@@ -1,0 +1,69 @@
+"""Everything that a verdict rests on. Assessing reads nothing else."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from changegate.model.base import Frozen
+from changegate.model.catalog import Lineage, Vocabulary
+from changegate.model.commerce import Aspect, Fact, ShopTerms, Surface
+from changegate.model.review import Attestation, Gap, Phase
+
+
+class Document(Frozen):
+    """Bytes that were read. They are kept in the evidence's `contents`, under their digest."""
+
+    name: str  # a path in the repo, a URL or a command
+    digest: str
+    repo: str | None = None
+
+
+class BaseEvidence(Frozen):
+    seen_at: datetime
+    phase: Phase
+    commits: dict[str, str] = {}  # by repo
+    allowed: dict[str, tuple[str, ...]] = {}  # by repo: the patterns of the paths that a fix may touch
+    attestations: tuple[Attestation, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    # Stored apart, so that a large feed is stored once however often it is read.
+    contents: dict[str, bytes] = Field(default={}, exclude=True, repr=False)
+
+
+class SurfaceReading(Frozen):
+    surface: Surface
+    document: Document | None = None  # null: it could not be read, and a gap says why
+    fix_document: Document | None = None  # the file that it is generated from
+
+
+class CommerceEvidence(BaseEvidence):
+    kind: Literal["commerce"] = "commerce"
+    terms: ShopTerms
+    lineage: Lineage | None = None  # null: compared without a catalog
+    facts: tuple[Fact, ...] = ()  # the change's items as they are now, and those needed to match them
+    scope: dict[str, tuple[Aspect, ...]] = {}  # by fact id: what the change still answers for
+    ceded: dict[str, tuple[Aspect, ...]] = {}  # whole-shop reviews: what another open change answers for
+    surfaces: tuple[SurfaceReading, ...] = ()
+
+
+class RepoLayout(Frozen):
+    """What drafting must know of a repo."""
+
+    repo: str
+    migration_dir: str | None = None
+    migrations: tuple[str, ...] = ()  # the paths of those that exist
+    merged_migrations: tuple[str, ...] = ()  # those on the base branch, which are never rewritten
+    contract_dir: str = "changegate"
+    dbt_dir: str | None = None
+
+
+class SchemaEvidence(BaseEvidence):
+    kind: Literal["schema"] = "schema"
+    vocabulary: Vocabulary = Vocabulary()
+    ignore: tuple[str, ...] = ()
+    lineages: dict[str, Lineage] = {}  # by an operation's `table`; absent where it was not found
+    layouts: tuple[RepoLayout, ...] = ()
+    documents: tuple[Document, ...] = ()  # migrations, dbt files and other SQL that names a table
+
+
+Evidence = Annotated[CommerceEvidence | SchemaEvidence, Field(discriminator="kind")]

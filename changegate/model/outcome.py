@@ -1,0 +1,47 @@
+"""What came of applying a plan."""
+
+from enum import StrEnum
+
+from changegate.model.base import Frozen
+
+
+class SuiteStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    BROKEN = "broken"  # the environment, not the tests: set-up failed, no such command, out of time
+
+
+class SuiteRun(Frozen):
+    status: SuiteStatus
+    passed: int | None = None  # null where the output gives no count
+    failed: int | None = None
+    failing: tuple[str, ...] = ()
+    cause: str | None = None
+    log: str = ""  # the end of it
+    seconds: float = 0
+
+
+class SuiteRuns(Frozen):
+    """Both null: the repo has no test command, and is shown as untested."""
+
+    before: SuiteRun | None = None
+    after: SuiteRun | None = None
+
+
+class Proposal(Frozen):
+    """An approved plan's part in one repo."""
+
+    repo: str
+    base: str
+    branch: str
+    tests: SuiteRuns = SuiteRuns()
+    blocked: str | None = None  # why nothing was pushed
+    commit: str | None = None
+    pull_request: str | None = None
+    number: int | None = None
+
+
+class MergeState(StrEnum):
+    OPEN = "open"
+    MERGED = "merged"
+    CLOSED = "closed"

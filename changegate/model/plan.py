@@ -1,0 +1,90 @@
+"""The fix that is drafted for an assessment."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from changegate.model.base import Frozen, digest
+from changegate.model.review import Phase
+
+
+class Edit(Frozen):
+    """One value replaced, named by what it is and not by its offset, so it survives edits elsewhere."""
+
+    repo: str
+    path: str
+    field: str
+    old: str | None
+    new: str | None
+    item: str | None = None
+    aspect: str | None = None  # commerce: whether the item's price or its stock calls for it
+
+    @property
+    def key(self) -> str:
+        return digest(self)[:16]
+
+
+@dataclass(frozen=True)
+class FileChange:
+    repo: str
+    path: str
+    before: bytes | None  # None: the file is new
+    after: bytes | None  # None: the file is removed
+
+
+class Handoff(Frozen):
+    """An edit that cannot be made safely, left to a person."""
+
+    what: str
+    why: str
+    owner: str | None = None
+    asset: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The whole bytes of a fix. The same evidence always gives the same draft."""
+
+    files: tuple[FileChange, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    handoffs: tuple[Handoff, ...] = ()
+    has_contract: bool = False  # a contract step follows once the consumers have moved
+
+
+class PlannedFile(Frozen):
+    repo: str
+    path: str
+    before: str | None  # digests of the bytes
+    after: str | None
+
+
+class Plan(Frozen):
+    """What an approval names, by `digest`."""
+
+    digest: str
+    phase: Phase
+    diff: str | None
+    files: tuple[PlannedFile, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    handoffs: tuple[Handoff, ...] = ()
+    has_contract: bool = False
+
+
+class Action(Frozen):
+    finding: str  # a finding's key
+    template: str
+    reason: str
+
+
+class Narrative(Frozen):
+    """The plan in words and in order. It has no bearing on the diff."""
+
+    author: Literal["rules", "model"]
+    summary: str
+    actions: tuple[Action, ...] = ()
+    model: str | None = None
+    fallback: str | None = None  # why a configured model's answer is not the one shown
+    prompt: str | None = None
+    answer: str | None = None
+    tokens: int | None = None

@@ -1,0 +1,103 @@
+"""The JSON of `check`, `compare` and `show`. Fields may be added, never removed."""
+
+from datetime import datetime
+from typing import Any
+
+from changegate.model.base import Frozen
+from changegate.model.catalog import ReadBack, ToolCall
+from changegate.model.outcome import Proposal, SuiteRuns
+from changegate.model.plan import Handoff, Narrative, PlannedFile
+from changegate.model.process import Decision, Refusal, Stage
+from changegate.model.review import Attestation, Changed, Finding, Gap, Impacted, Phase, Posture, Severity
+
+
+class Node(Frozen):
+    urn: str
+    name: str
+    kind: str = "dataset"
+    platform: str | None = None
+    owners: tuple[str, ...] = ()
+    simulated: bool = False
+
+
+class Graph(Frozen):
+    """The sources and all that is downstream of them, affected or not."""
+
+    sources: tuple[str, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    edges: tuple[tuple[str, str], ...] = ()
+
+
+class Report(Frozen):
+    posture: Posture | None = None  # null until the first look has ended
+    reason: str = ""
+    severity: Severity | None = None
+    changes: tuple[Changed, ...] = ()
+    impacted: tuple[Impacted, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    attested: tuple[Attestation, ...] = ()
+    skipped: tuple[str, ...] = ()
+    holdouts: tuple[str, ...] = ()
+    diff: str | None = None
+    files: tuple[PlannedFile, ...] = ()
+    handoffs: tuple[Handoff, ...] = ()
+    narrative: Narrative | None = None
+    evidence_hash: str | None = None
+    graph: Graph = Graph()
+    tool_trace: tuple[ToolCall, ...] = ()
+
+
+class Event(Frozen):
+    """One line of a change's timeline."""
+
+    seq: int
+    at: datetime
+    what: str
+    stage: Stage
+    text: str
+    by: str | None = None
+
+
+class ChangeRow(Frozen):
+    """One line of the queue."""
+
+    id: str
+    kind: str
+    title: str
+    shop: str | None = None
+    repo: str | None = None
+    stage: Stage
+    posture: Posture | None = None
+    severity: Severity | None = None
+    owners: tuple[str, ...] = ()
+    cause: str | None = None  # why it waits, where that is not simply for a decision
+    opened_at: datetime
+    updated_at: datetime
+
+
+class ChangeView(Report):
+    id: str
+    kind: str
+    title: str
+    shop: str | None = None
+    repo: str | None = None
+    stage: Stage
+    phase: Phase
+    cause: str | None = None
+    opened_at: datetime
+    updated_at: datetime
+    plan: str | None = None
+    approvals_needed: int = 1
+    decisions: tuple[Decision, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    dry_run: bool = False
+    taken_over: dict[str, int] = {}  # by newer change: how many of this one's items it now answers for
+    tests: SuiteRuns | None = None
+    branch: str | None = None
+    pull_request: str | None = None
+    proposals: tuple[Proposal, ...] = ()
+    receipt: str | None = None
+    read_back: tuple[ReadBack, ...] = ()
+    timeline: tuple[Event, ...] = ()
+    links: dict[str, Any] = {}  # desk, temporal, catalog: those that are known

@@ -1,0 +1,127 @@
+"""What assessing a change yields, for either kind of change."""
+
+from enum import StrEnum
+
+from changegate.model.base import Frozen, digest
+
+
+class Severity(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class Posture(StrEnum):
+    BLOCKED_BY_GOVERNANCE = "BLOCKED_BY_GOVERNANCE"
+    NEEDS_EVIDENCE = "NEEDS_EVIDENCE"
+    NEEDS_OWNER = "NEEDS_OWNER"
+    READY = "READY"
+    CLEAR = "CLEAR"
+
+    @property
+    def exit_code(self) -> int:
+        return {Posture.CLEAR: 0, Posture.NEEDS_EVIDENCE: 3}.get(self, 1)
+
+
+class Effect(StrEnum):
+    BREAKS = "breaks"
+    RESHAPED = "reshaped"
+    DOWNSTREAM = "downstream"
+    UNKNOWN = "unknown"
+
+
+class Phase(StrEnum):
+    """A price change has one phase, a migration two."""
+
+    FIX = "fix"
+    EXPAND = "expand"
+    CONTRACT = "contract"
+
+
+class Gap(Frozen):
+    """Something that could not be checked."""
+
+    reason: str
+    subject: str  # what `attest` names to settle it: a URN, a table, an item or file:line
+    blocking: bool = False  # the blast radius itself cannot be trusted
+    transient: bool = False  # an outage: looking again may close it, attesting cannot
+    file: str | None = None
+    line: int | None = None
+    asset: str | None = None
+    item: str | None = None
+
+
+class Attestation(Frozen):
+    by: str
+    subject: str
+    note: str
+
+
+class Finding(Frozen):
+    rule: str
+    severity: Severity
+    asset: str | None = None  # a URN; null where no catalog is involved
+    asset_name: str | None = None
+    item: str | None = None  # a SKU or variant, or table.column
+    expected: str | None = None
+    observed: str | None = None
+    owner: str | None = None
+    harm: str = ""  # what the shopper or the consumer suffers
+    file: str | None = None
+    line: int | None = None
+    patchable: bool = False
+    corroboration: tuple[str, ...] = ()  # failing assertions on the asset
+
+    @property
+    def key(self) -> str:
+        """Stays the same while the fault does, wherever in its file it moves."""
+        return digest([self.rule, self.asset, self.file, self.item, self.expected, self.observed])[:12]
+
+
+class Impacted(Frozen):
+    urn: str
+    name: str
+    effect: Effect
+    owners: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()  # URNs from the source to this asset, both included
+    kind: str = "dataset"
+    platform: str | None = None
+    simulated: bool = False
+    column_path: tuple[str, ...] = ()  # table.column, hop by hop
+    reason: str | None = None
+    sql_line: int | None = None
+    sql: str | None = None  # that line
+
+
+class Changed(Frozen):
+    """One line of what the change does."""
+
+    op: str  # a migration's operation, or the field of an item: price, quantity, …
+    table: str | None = None
+    column: str | None = None
+    to: str | None = None
+    item: str | None = None
+    title: str | None = None
+    before: str | None = None
+    after: str | None = None
+
+
+class Assessment(Frozen):
+    posture: Posture
+    reason: str  # the posture's cause, in a sentence
+    changes: tuple[Changed, ...] = ()
+    impacted: tuple[Impacted, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    attested: tuple[Attestation, ...] = ()
+    skipped: tuple[str, ...] = ()  # rules that did not run, each with its reason
+    holdouts: tuple[str, ...] = ()  # contract phase: who still reads the old shape
+
+    @property
+    def severity(self) -> Severity | None:
+        return max((finding.severity for finding in self.findings), key=lambda s: s.rank, default=None)

@@ -1,0 +1,49 @@
+"""What a migration does."""
+
+from enum import StrEnum
+
+from changegate.model.base import Frozen
+from changegate.model.review import Gap
+
+
+class Op(StrEnum):
+    ADD_COLUMN = "add_column"
+    DROP_COLUMN = "drop_column"
+    RENAME_COLUMN = "rename_column"
+    CHANGE_TYPE = "change_type"
+    SET_NOT_NULL = "set_not_null"
+    DROP_TABLE = "drop_table"
+    RENAME_TABLE = "rename_table"
+    CREATE_TABLE = "create_table"
+
+
+class Operation(Frozen):
+    """`table` and `column` are the names before the migration, unquoted."""
+
+    op: Op
+    table: str  # its parts joined by dots
+    column: str | None = None
+    to: str | None = None  # the new name or type
+    parts: tuple[str, ...] = ()  # of the table's name, since a quoted part may hold a dot
+    quoted: tuple[str, ...] = ()  # the names that were written in quotes
+    using: str | None = None  # a type change's conversion
+    required: bool = False  # an added column is NOT NULL and has no default
+    on_new_table: bool = False  # the same files create the table
+    file: str | None = None
+    line: int | None = None
+
+
+class Statement(Frozen):
+    """One statement of a migration's up section, as written."""
+
+    file: str
+    line: int
+    text: str
+    operations: tuple[int, ...] = ()  # indexes into the migration's operations
+
+
+class Migration(Frozen):
+    dialect: str | None = None
+    operations: tuple[Operation, ...] = ()
+    statements: tuple[Statement, ...] = ()
+    gaps: tuple[Gap, ...] = ()

@@ -1,0 +1,67 @@
+"""The names and payloads of signals and queries."""
+
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from changegate.model.base import Frozen
+
+WORKFLOW = "ChangeWorkflow"
+RECONCILE_WORKFLOW = "ReconcileWorkflow"
+STATE_QUERY = "state"
+
+APPROVE = "approve"
+REJECT = "reject"
+ASSIGN_OWNER = "assign_owner"
+ATTEST = "attest"
+RECHECK = "recheck"
+# Sent by the starter when a pull request or a newer change has moved. It carries nothing to trust.
+NUDGE = "nudge"
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Subject = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+Note = Annotated[str, StringConstraints(max_length=4000)]
+PlanDigest = Annotated[str, StringConstraints(strip_whitespace=True, pattern="^[0-9a-fA-F]{8,64}$")]
+
+
+class Signal(Frozen):
+    nonce: Name | None = None  # lets the sender find its answer, and makes a signature good once
+    signature: Subject | None = None
+
+
+class Approve(Signal):
+    by: Name
+    plan: PlanDigest
+    note: Note | None = None
+
+
+class Reject(Signal):
+    by: Name
+    note: Note | None = None
+
+
+class AssignOwner(Signal):
+    by: Name
+    asset: Subject
+    owner: Name
+
+
+class Attest(Signal):
+    by: Name
+    subject: Subject
+    note: Subject
+
+
+class Recheck(Signal):
+    by: Name | None = None
+
+
+Payload = Approve | Reject | AssignOwner | Attest | Recheck
+
+PAYLOADS: dict[str, type[Payload]] = {
+    APPROVE: Approve,
+    REJECT: Reject,
+    ASSIGN_OWNER: AssignOwner,
+    ATTEST: Attest,
+    RECHECK: Recheck,
+}

@@ -1,0 +1,1 @@
+"""What both kinds of change share: severity, posture, plan, digests. No I/O."""

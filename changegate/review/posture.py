@@ -1,0 +1,70 @@
+"""From findings and gaps to a posture. Both kinds of change end their assessment here."""
+
+from collections.abc import Iterable
+
+from changegate.model.review import Assessment, Attestation, Changed, Finding, Gap, Impacted, Posture
+from changegate.review.words import count
+
+# Raised whenever the same evidence could get another verdict, so that an audit can tell age from tampering.
+RULES_VERSION = 1
+
+REMOVAL_FORBIDDEN = "removal_forbidden"
+
+
+def conclude(
+    *,
+    changes: Iterable[Changed],
+    impacted: Iterable[Impacted],
+    findings: Iterable[Finding],
+    gaps: Iterable[Gap],
+    attestations: Iterable[Attestation] = (),
+    needs_owner: Iterable[str] = (),
+    skipped: Iterable[str] = (),
+    holdouts: Iterable[str] = (),
+) -> Assessment:
+    """`needs_owner` names the unowned assets that a sensitive column reaches."""
+    attested = tuple(attestations)
+    settled = {attestation.subject for attestation in attested}
+    open_gaps = tuple(gap for gap in dict.fromkeys(gaps) if gap.transient or gap.subject not in settled)
+    worst_first = tuple(sorted(findings, key=lambda finding: -finding.severity.rank))
+    posture, reason = _first_that_applies(worst_first, open_gaps, tuple(needs_owner))
+    return Assessment(
+        posture=posture,
+        reason=reason,
+        changes=tuple(changes),
+        impacted=tuple(impacted),
+        findings=worst_first,
+        gaps=open_gaps,
+        attested=attested,
+        skipped=tuple(skipped),
+        holdouts=tuple(holdouts),
+    )
+
+
+def _first_that_applies(
+    findings: tuple[Finding, ...], gaps: tuple[Gap, ...], unowned: tuple[str, ...]
+) -> tuple[Posture, str]:
+    forbidden = next((finding for finding in findings if finding.rule == REMOVAL_FORBIDDEN), None)
+    if forbidden:
+        return Posture.BLOCKED_BY_GOVERNANCE, f"A removal rule covers {forbidden.item}."
+    untrusted = next((gap for gap in gaps if gap.blocking), None)
+    if untrusted:
+        return Posture.NEEDS_EVIDENCE, f"What this change affects is not known: {untrusted.reason}"
+    if gaps and not findings:
+        return (
+            Posture.NEEDS_EVIDENCE,
+            f"Nothing wrong was found, but {count(len(gaps), 'gap')} went unchecked.",
+        )
+    if unowned:
+        more = f" and {len(unowned) - 3} more" if len(unowned) > 3 else ""
+        return (
+            Posture.NEEDS_OWNER,
+            f"A sensitive column reaches what nobody owns: {', '.join(unowned[:3])}{more}.",
+        )
+    if findings:
+        unchecked = f"; {count(len(gaps), 'gap')} went unchecked" if gaps else ""
+        return (
+            Posture.READY,
+            f"{count(len(findings), 'finding')}, the worst {findings[0].severity}{unchecked}.",
+        )
+    return Posture.CLEAR, "Everything was checked and nothing is wrong."

@@ -1,0 +1,1 @@
+"""Migration readers, SQL impact and fixes. No I/O."""

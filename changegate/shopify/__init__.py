@@ -1,0 +1,1 @@
+"""Shopify's webhooks, OAuth and Admin API."""

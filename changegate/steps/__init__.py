@@ -1,0 +1,1 @@
+"""The steps of the process, joining the outside systems to the rules."""

@@ -1,0 +1,1 @@
+"""The database: deliveries, evidence, shop values and the read model."""
