@@ -1,0 +1,1 @@
+"""Speed figures, each a ratio to a baseline taken in the same run."""
