@@ -41,6 +41,7 @@ class Decision(Frozen):
     by: str
     at: datetime
     signed: bool  # false: the sender's name is self-declared
+    authenticated: bool = False  # signed for a configured user, not for a name that the operator gave
     plan: str | None = None
     evidence_hash: str | None = None
     subject: str | None = None

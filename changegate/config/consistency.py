@@ -1,0 +1,51 @@
+"""Settings that are each well-formed but cannot work together."""
+
+import re
+from collections.abc import Iterator
+
+from changegate.config.settings import Config
+from changegate.model.commerce import Surface
+
+SHORTEST_TOKEN = 16
+
+
+def contradictions(config: Config) -> list[str]:
+    return [*_repos(config), *_shops(config), *_people(config)]
+
+
+def _repos(config: Config) -> Iterator[str]:
+    for name, repo in config.repos.items():
+        if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+            yield f"the repo name `{name}` may only hold letters, digits, dots and dashes"
+        if re.match(r"https?://[^/]*:[^/]*@", repo.url):
+            yield f"`repos.{name}.url` holds a password; put it in `forge.token`"
+
+
+def _shops(config: Config) -> Iterator[str]:
+    for domain, shop in config.shops.items():
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*\.myshopify\.com", domain):
+            yield f"the shop `{domain}` must be named by its myshopify.com domain, in lower case"
+        for index, surface in enumerate(shop.surfaces):
+            for problem in _surface(config, surface):
+                yield f"`shops.{domain}.surfaces.{index}` {problem}"
+
+
+def _surface(config: Config, surface: Surface) -> Iterator[str]:
+    if sum(place is not None for place in (surface.file, surface.url, surface.command)) != 1:
+        yield "needs exactly one of `file`, `url` and `command`"
+    elif not surface.url and surface.repo not in config.repos:
+        yield f"needs a `repo`, one of: {', '.join(config.repos) or 'none is configured'}"
+    if not surface.asset:
+        yield "needs an `asset`, its URN in the catalog"
+
+
+def _people(config: Config) -> Iterator[str]:
+    tokens = [user.token.get_secret_value() for user in config.users.values()]
+    if len(set(tokens)) < len(tokens):
+        yield "two users have the same token"
+    for name, user in config.users.items():
+        if len(user.token.get_secret_value()) < SHORTEST_TOKEN:
+            yield f"`users.{name}.token` must have at least {SHORTEST_TOKEN} characters"
+    if config.users:
+        for name in set(config.approval.approvers or ()) - set(config.users):
+            yield f"`approval.approvers` names `{name}`, who is not in `users`"

@@ -1,0 +1,129 @@
+"""Reads changegate.yaml."""
+
+import difflib
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from changegate.config.consistency import contradictions
+from changegate.config.repos import RepoConfig
+from changegate.config.settings import Config
+from changegate.errors import BadInput
+
+FILE_NAME = "changegate.yaml"
+LARGEST = 5_000_000
+MOST_VALUES = 500_000
+
+
+class _TextConstructor(SafeConstructor):
+    """Leaves numbers as written, so that 0.10 keeps its digits and SKU 0042 its zeros."""
+
+
+for _tag in ("int", "float", "timestamp"):
+    _TextConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
+
+
+def load_config(path: Path | None = None) -> Config:
+    """The file that is named, else $CHANGEGATE_CONFIG, else ./changegate.yaml, else the defaults."""
+    named = path or (Path(variable) if (variable := os.environ.get("CHANGEGATE_CONFIG")) else None)
+    path = (named or Path(FILE_NAME)).absolute()
+    if not named and not path.exists():
+        return Config(root=path.parent)
+    written = _expanded(_parsed(path), path, budget=[MOST_VALUES]) or {}
+    if not isinstance(written, dict) or "root" in written:
+        raise BadInput(f"{path.name} is not a map of known sections", "`changegate init` writes a valid one.")
+    try:
+        config = Config.model_validate({**written, "root": path.parent})
+    except ValidationError as error:
+        problems = [_explained(problem) for problem in error.errors(include_input=False)]
+    else:
+        problems = contradictions(config)
+    if problems:
+        raise BadInput(f"{path.name}: " + "; ".join(problems[:8]), "The keys are in docs/configuration.md.")
+    return _anchored(config)
+
+
+def _parsed(path: Path) -> Any:
+    try:
+        if path.stat().st_size > LARGEST:
+            raise BadInput(f"{path.name} is over {LARGEST:,} bytes", "Check that this is the config file.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}", "Check the config's path.") from error
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _TextConstructor
+    try:
+        return yaml.load(_decoded(content))
+    except MarkedYAMLError as error:
+        # Its own text quotes the line, and a repeated key's values: either may be a secret.
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = str(error.problem).partition(" with value")[0]
+        raise BadInput(f"{path.name}{line}: {problem}", "Correct the YAML there.") from None
+    except (YAMLError, RecursionError, UnicodeError):
+        raise BadInput(f"{path.name} is not readable YAML", "Save it as plain UTF-8 text.") from None
+
+
+def _decoded(content: bytes) -> str:
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        text = content.decode("cp1252")
+    return text.rstrip("\x1a")
+
+
+def _expanded(value: Any, path: Path, budget: list[int], depth: int = 0) -> Any:
+    budget[0] -= 1
+    if budget[0] < 0 or depth > 30:
+        raise BadInput(f"{path.name} nests or repeats itself without end", "Check its YAML aliases.")
+    if isinstance(value, dict):
+        # A section whose entries are all commented out is the same as none.
+        return {k: _expanded(v, path, budget, depth + 1) for k, v in value.items() if v is not None}
+    if isinstance(value, list):
+        return [_expanded(item, path, budget, depth + 1) for item in value]
+    if not isinstance(value, str):
+        return value
+
+    def variable(reference: re.Match[str]) -> str:
+        name, default = reference[1], reference[2]
+        if not os.environ.get(name) and default is None:
+            raise BadInput(f"{path.name} needs ${{{name}}}, which is not set", f"Export {name} first.")
+        return os.environ.get(name) or default
+
+    expanded = re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", variable, value)
+    return None if value and not expanded else expanded
+
+
+def _explained(problem: ErrorDetails) -> str:
+    where = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "missing":
+        return f"`{where}` is missing"
+    if problem["type"] != "extra_forbidden":
+        return f"`{where}`: {problem['msg'].removeprefix('Value error, ')}"
+    schema = Config.model_json_schema()
+    keys = {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
+    typed = str(problem["loc"][-1])
+    near = difflib.get_close_matches(typed, keys - {typed}, 1)
+    return f"unknown key `{where}`" + (f" (did you mean `{near[0]}`?)" if near else "")
+
+
+def _anchored(config: Config) -> Config:
+    def anchor(value: Any) -> Any:
+        if isinstance(value, Path):
+            return config.root / value.expanduser()
+        if isinstance(value, RepoConfig) and not re.match(r"\w+://|[^/]+:", value.url):
+            return value.model_copy(update={"url": os.path.normpath(anchor(Path(value.url)))})
+        if isinstance(value, BaseModel):
+            return value.model_copy(update={name: anchor(item) for name, item in value})
+        if isinstance(value, dict):
+            return {key: anchor(item) for key, item in value.items()}
+        return tuple(map(anchor, value)) if isinstance(value, tuple) else value
+
+    return cast(Config, anchor(config))

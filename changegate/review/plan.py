@@ -1,0 +1,34 @@
+"""From a draft to the plan that an approval names."""
+
+from changegate.model.base import digest, sha256
+from changegate.model.plan import Draft, Plan, PlannedFile
+from changegate.model.review import Assessment, Phase
+from changegate.review.diff import unified_diff
+
+
+def make_plan(phase: Phase, draft: Draft, assessment: Assessment) -> Plan:
+    files = tuple(
+        PlannedFile(repo=file.repo, path=file.path, before=_digest(file.before), after=_digest(file.after))
+        for file in draft.files
+    )
+    # The digest covers what the approver was shown: the bytes, who is hurt and what went unchecked.
+    shown = [
+        phase,
+        files,
+        sorted(finding.key for finding in assessment.findings),
+        sorted((asset.urn, asset.effect) for asset in assessment.impacted),
+        sorted(gap.subject for gap in assessment.gaps),
+    ]
+    return Plan(
+        digest=digest(shown),
+        phase=phase,
+        diff=unified_diff(draft.files),
+        files=files,
+        edits=draft.edits,
+        handoffs=draft.handoffs,
+        has_contract=draft.has_contract,
+    )
+
+
+def _digest(content: bytes | None) -> str | None:
+    return None if content is None else sha256(content)

@@ -1,0 +1,95 @@
+"""Wires the config to the outside systems. Each is connected on first use, and then kept."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from changegate.config import keys
+from changegate.config.repos import RepoConfig
+from changegate.config.settings import Config
+from changegate.config.state import catalog_url, state_dir
+from changegate.errors import BadInput
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    from changegate.catalog.client import Catalog
+    from changegate.forge.client import Forge
+    from changegate.repo.git import Repo
+    from changegate.store.database import Database
+
+T = TypeVar("T")
+
+
+class Runtime:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._made: dict[str, Any] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    @property
+    def db(self) -> "Database":
+        def connect() -> "Database":
+            from changegate.store.upgrade import open_database
+
+            url = self.config.store.url
+            local = None if url else state_dir(self.config) / "store.db"
+            return open_database(url.get_secret_value() if url else f"sqlite:///{local}")
+
+        return self._once("db", connect)
+
+    @property
+    def catalog(self) -> "Catalog":
+        return self._once("catalog", lambda: connect_catalog(self.config, catalog_url(self.config)))
+
+    @property
+    def signing_key(self) -> "Ed25519PrivateKey":
+        return self._once("signing key", lambda: keys.signing_key(self.config))
+
+    def secret_key(self, purpose: str) -> bytes:
+        return keys.secret_key(self.config, purpose)
+
+    def repo_config(self, name: str) -> RepoConfig:
+        if name not in self.config.repos:
+            known = ", ".join(self.config.repos) or "none"
+            raise BadInput(f"The config has no repo {name!r}", f"Its repos are: {known}.")
+        return self.config.repos[name]
+
+    def repo(self, name: str) -> "Repo":
+        from changegate.repo.git import Repo
+
+        def token() -> str | None:
+            forge = self.forge(name)
+            return forge.token() if forge else None
+
+        cache = self.config.state_dir / "repos"
+        return self._once(f"repo {name}", lambda: Repo(name, self.repo_config(name), cache, token))
+
+    def forge(self, name: str) -> "Forge | None":
+        settings = self.repo_config(name).forge
+        if not settings:
+            return None
+        from changegate.forge.client import Forge
+
+        return self._once(f"forge {name}", lambda: Forge(settings))
+
+    def close(self) -> None:
+        if catalog := self._made.pop("catalog", None):
+            catalog.close()
+        if db := self._made.pop("db", None):
+            db.engine.dispose()
+
+    def _once(self, name: str, make: Callable[[], T]) -> T:
+        with self._locks.setdefault(name, threading.Lock()):
+            if name not in self._made:
+                self._made[name] = make()
+            return cast(T, self._made[name])
+
+
+def connect_catalog(config: Config, url: str) -> "Catalog":
+    from changegate.catalog.client import Catalog
+
+    settings = config.catalog
+    # The token is for the configured catalog, not for any other that a flag names.
+    token = settings.token.get_secret_value() if settings.token and url == settings.url else None
+    return Catalog(url, token, settings.vocabulary, settings.timeout.total_seconds())

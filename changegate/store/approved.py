@@ -1,0 +1,33 @@
+"""What approved plans have pushed."""
+
+from sqlmodel import Field, Session, SQLModel, col, select
+
+from changegate.store.database import insert_new
+
+
+class ApprovedFileRow(SQLModel, table=True):
+    __tablename__ = "approved_files"
+
+    repo: str = Field(primary_key=True)
+    digest: str = Field(primary_key=True)
+    change_id: str = Field(primary_key=True)
+
+
+class PushRow(SQLModel, table=True):
+    """A change's latest branch in a repo."""
+
+    __tablename__ = "pushes"
+
+    change_id: str = Field(primary_key=True)
+    repo: str = Field(primary_key=True, index=True)
+    proposal: str  # JSON
+    plan: str  # the digest of the stored plan that was applied, carried edits included
+
+
+def remember_file(session: Session, repo: str, content_digest: str, change_id: str) -> None:
+    insert_new(session, ApprovedFileRow, repo=repo, digest=content_digest, change_id=change_id)
+
+
+def approved_by(session: Session, repo: str, content_digest: str) -> str | None:
+    wrote_it = (ApprovedFileRow.repo == repo, ApprovedFileRow.digest == content_digest)
+    return session.exec(select(col(ApprovedFileRow.change_id)).where(*wrote_it)).first()
