@@ -1,0 +1,100 @@
+"""Runs a repo's own commands, with only the environment that the config lists."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from changegate.config.repos import RepoConfig
+from changegate.repo.process import OUTPUT_BYTES, run_process
+
+_NOT_SECRET = re.compile(
+    r"(\w*_)?(HOME|DIR)|\w*PATH|LANG(UAGE)?|LC_\w+|TZ|TERM|TMPDIR|USER|LOGNAME|SHELL|CI|NODE_ENV|NO_COLOR"
+)
+_SHORTEST_SECRET = 4  # hiding every "1" or "on" would only garble the log
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
+
+
+@dataclass(frozen=True)
+class Ran:
+    exit_code: int | None  # None: it did not start, or was cut short
+    fault: str | None  # why it did not succeed, as a sentence without its full stop
+    output: bytes = b""
+    log: str = ""
+
+
+class Commands:
+    """The commands of one checkout."""
+
+    def __init__(self, folder: Path, config: RepoConfig) -> None:
+        self._folder = folder
+        self._config = config
+        self._env = _environment(config.env)
+
+    def set_up(self) -> Ran | None:
+        """The first set-up command that failed."""
+        return next((ran for ran in map(self.run, self._config.setup) if ran.fault), None)
+
+    def run(self, command: Sequence[str], cwd: str = "", *, keep_output: bool = False) -> Ran:
+        shown = f"`{self._scrubbed(shlex.join(command))}`"
+        where = Path(os.path.realpath(self._folder / cwd))
+        if not where.is_relative_to(self._folder) or not where.is_dir():
+            return Ran(None, f"{shown} could not start: the repo has no folder {cwd}")
+        seconds = self._config.timeout.total_seconds()
+        try:
+            done = run_process(command, cwd=where, env=self._env, seconds=seconds, keep_output=keep_output)
+        except FileNotFoundError:
+            return Ran(None, f"{shown} could not start: there is no such command")
+        except OSError as error:
+            return Ran(None, f"{shown} could not start: {error.strerror}")
+        log = self._scrubbed(done.log)
+        if done.timed_out:
+            return Ran(None, f"{shown} was stopped at its time limit of {seconds:g} s", log=log)
+        if done.overflowed:
+            return Ran(None, f"{shown} printed more than {OUTPUT_BYTES // 2**20} MB", log=log)
+        if done.exit_code < 0:
+            return Ran(None, f"{shown} was ended by signal {-done.exit_code}", log=log)
+        fault = f"{shown} exited with {done.exit_code}" if done.exit_code else None
+        return Ran(done.exit_code, fault, done.output, log)
+
+    def _scrubbed(self, text: str) -> str:
+        # The folder's name differs on every run, and would make equal faults and test names look different.
+        text = _TERMINAL_CODES.sub("", text).replace(str(self._folder), ".")
+        for secret, name in _secrets(self._env):
+            text = text.replace(secret, f"[{name}]")
+        return text
+
+
+def last_words(log: str) -> str:
+    """The end of a log on one line, to follow a fault."""
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    return f": {' / '.join(lines[-3:])[-400:]}" if lines else ""
+
+
+def _environment(names: Sequence[str]) -> dict[str, str]:
+    env = {name: os.environ[name] for name in names if name in os.environ}
+    if sys.prefix == sys.base_prefix:
+        return env
+    # changegate's virtualenv holds its own python, pytest and libraries, which are not the repo's.
+    ours = Path(sys.prefix).resolve()
+    if "PATH" in env:
+        folders = env["PATH"].split(os.pathsep)
+        env["PATH"] = os.pathsep.join(f for f in folders if Path(os.path.realpath(f)) != ours / "bin")
+    if "VIRTUAL_ENV" in env and Path(env["VIRTUAL_ENV"]).resolve() == ours:
+        del env["VIRTUAL_ENV"]
+    return env
+
+
+def _secrets(env: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Values with their names, longest first. Tools also print one line of a key, or a URL's password."""
+    found = {
+        piece: name
+        for name, value in env.items()
+        if not _NOT_SECRET.fullmatch(name)
+        for piece in (value, *value.splitlines(), *re.findall(r"://[^:/@]*:([^@]+)@", value))
+        if len(piece.strip()) >= _SHORTEST_SECRET
+    }
+    return sorted(found.items(), key=lambda secret: -len(secret[0]))

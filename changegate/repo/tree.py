@@ -1,0 +1,149 @@
+"""A repo's files at one moment, and what its commands make of them."""
+
+import os
+import shutil
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from changegate.config.repos import RepoConfig
+from changegate.errors import NotFound, Refused
+from changegate.repo.commands import Commands, last_words
+from changegate.repo.plumbing import git_environment
+from changegate.repo.scratch import scratch_folder
+
+_NOT_SOURCE = {".git", ".changegate", ".venv", "venv", "node_modules", "__pycache__", ".tox"}
+_REMEDY = "Check the command and the repo's `setup`, `env` and `timeout` in changegate.yaml."
+
+
+class Tree(Protocol):
+    @property
+    def commit(self) -> str | None:
+        """None for a work tree."""
+
+    def paths(self) -> list[str]:
+        """Of every file and symlink, sorted."""
+
+    def read(self, path: str) -> bytes | None:
+        """None where there is no such file, or the path leads out of the repo."""
+
+    def output(self, command: Sequence[str], cwd: str = "") -> bytes:
+        """What a command prints in a throw-away checkout, after the repo's set-up. Raises Refused."""
+
+    def produce(self, command: Sequence[str], path: str, cwd: str = "") -> bytes:
+        """Likewise, but the file that it writes. `path` starts at the repo's top, whatever `cwd` is."""
+
+
+class RunnableTree(ABC):
+    """Runs commands in a checkout that the subclass provides."""
+
+    def __init__(self, config: RepoConfig) -> None:
+        self._config = config
+
+    @abstractmethod
+    def _ready_checkout(self) -> AbstractContextManager[Path]:
+        """A throw-away checkout on which `_set_up` has run."""
+
+    def output(self, command: Sequence[str], cwd: str = "") -> bytes:
+        with self._ready_checkout() as folder:
+            return self._run(folder, command, cwd, keep_output=True)
+
+    def produce(self, command: Sequence[str], path: str, cwd: str = "") -> bytes:
+        with self._ready_checkout() as folder:
+            # A copy that was committed or left behind must not pass for what this command wrote.
+            if stale := _file_inside(folder, path):
+                stale.unlink()
+            self._run(folder, command, cwd, keep_output=False)
+            if not (written := _file_inside(folder, path)):
+                raise Refused(f"`{command[0]}` ran, but did not write {path}", _REMEDY)
+            return written.read_bytes()
+
+    def _set_up(self, folder: Path) -> None:
+        if failed := Commands(folder, self._config).set_up():
+            raise Refused(f"The repo's set-up failed. {failed.fault}{last_words(failed.log)}", _REMEDY)
+
+    def _run(self, folder: Path, command: Sequence[str], cwd: str, *, keep_output: bool) -> bytes:
+        ran = Commands(folder, self._config).run(command, cwd, keep_output=keep_output)
+        if ran.fault:
+            raise Refused(f"{ran.fault}{last_words(ran.log)}", _REMEDY)
+        return ran.output
+
+
+class FolderTree(RunnableTree):
+    """A work tree as it is, uncommitted edits included. Nothing is written to it."""
+
+    commit: str | None = None
+
+    def __init__(self, folder: Path, config: RepoConfig | None = None) -> None:
+        if not folder.is_dir():
+            raise NotFound(f"There is no folder {folder}", "Name the repo's folder.")
+        super().__init__(config or RepoConfig(url=str(folder)))
+        self.folder = folder.resolve()
+
+    def paths(self) -> list[str]:
+        listed = ((path, self.folder / path) for path in self._known_to_git() or self._walked())
+        return sorted({path for path, file in listed if file.is_symlink() or file.is_file()})
+
+    def read(self, path: str) -> bytes | None:
+        file = _file_inside(self.folder, path)
+        try:
+            return file.read_bytes() if file else None
+        except OSError as error:
+            raise Refused(f"{path} cannot be read: {error.strerror}", "Check its permissions.") from error
+
+    @contextmanager
+    def _ready_checkout(self) -> Iterator[Path]:
+        with scratch_folder() as scratch:
+            copy = scratch / "checkout"
+            copy.mkdir()
+            for path in self.paths():
+                try:
+                    (copy / path).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(self.folder / path, copy / path, follow_symlinks=False)
+                except OSError as error:
+                    cause = f"{path} cannot be copied: {error.strerror or error}"
+                    raise Refused(
+                        cause, "Check its permissions, and the space for temporary files."
+                    ) from error
+            self._set_up(copy)
+            yield copy
+
+    def _known_to_git(self) -> list[str]:
+        """Leaves out what .gitignore does. Empty where the folder is in no repo, or git is missing."""
+        with suppress(OSError):
+            listed = subprocess.run(
+                ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"],
+                cwd=self.folder,
+                env=git_environment(),
+                capture_output=True,
+                check=False,
+            )
+            paths = os.fsdecode(listed.stdout).split("\0")[:-1]
+            return [path for path in paths if not path.startswith(".changegate/")]
+        return []
+
+    def _walked(self) -> Iterator[str]:
+        for parent, folders, files in os.walk(self.folder):
+            folders[:] = [name for name in folders if name not in _NOT_SOURCE]
+            links = [name for name in folders if Path(parent, name).is_symlink()]
+            for name in (*files, *links):
+                if name != ".git":
+                    yield Path(parent, name).relative_to(self.folder).as_posix()
+
+
+def plain_path(path: str) -> str | None:
+    """`./a//b` as `a/b`; None where it is absolute, climbs, or enters .git."""
+    pure = PurePosixPath(path)
+    escapes = pure.is_absolute() or "\0" in path or any(p.lower() in ("..", ".git") for p in pure.parts)
+    return None if escapes or not pure.parts else pure.as_posix()
+
+
+def _file_inside(folder: Path, path: str) -> Path | None:
+    if not plain_path(path):
+        return None
+    real = Path(os.path.realpath(folder / path))
+    inside = real.is_relative_to(folder) and plain_path(real.relative_to(folder).as_posix())
+    return real if inside and os.path.isfile(real) else None  # noqa: PTH113 (Path raises on a long name)
