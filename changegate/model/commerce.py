@@ -1,13 +1,27 @@
 """What a shop says is true, and where it is advertised."""
 
+import re
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
 
 from changegate.model.base import Frozen
 from changegate.model.review import Severity
 from changegate.model.values import Command, Duration
+
+Role = Literal["feed", "bundle", "promotion", "ai", "policy"]
+
+# What a surface can say. docs/formats.md gives each one's meaning.
+CLAIMS = (
+    *("id", "sku", "barcode", "link", "title", "color", "size"),
+    *("price", "sale_price", "sale_dates", "compare_at_price", "low_price", "high_price"),
+    *("currency", "taxes_included", "availability", "available", "quantity", "return_days"),
+    *("promised", "units", "basis", "percent", "promo_price", "active", "starts", "ends"),
+    *("country", "shipping", "tax_rate", "plan", "interval", "interval_count", "subscription_price"),
+)
 
 
 class Aspect(StrEnum):
@@ -19,7 +33,7 @@ class Aspect(StrEnum):
 
 class Money(Frozen):
     amount: Decimal
-    currency: str
+    currency: str | None = None  # an export names its markets, but not their currencies
     compare_at: Decimal | None = None
 
 
@@ -90,6 +104,23 @@ class FieldMapping(Frozen):
 
     items: str = ""  # dotted path to the list or map of items
     fields: dict[str, str]  # claim field: dotted path or column
+    components: "FieldMapping | None" = None  # a bundle's components, below each item
+    minor_units: bool = False  # 1999 for 19.99
+
+    @field_validator("fields")
+    @classmethod
+    def _known_claims(cls, fields: dict[str, str]) -> dict[str, str]:
+        unknown = [name for name in fields if name not in CLAIMS]
+        if unknown or not fields:
+            cause = f"{unknown[0]} is no field" if unknown else "no field is mapped"
+            raise ValueError(f"{cause}; choose from {', '.join(CLAIMS)}")
+        return fields
+
+    @model_validator(mode="after")
+    def _one_meaning_of_price(self) -> Self:
+        if "sale_price" in self.fields and "compare_at_price" in self.fields:
+            raise ValueError("map sale_price or compare_at_price, not both: each gives price another meaning")
+        return self
 
 
 class FixTarget(Frozen):
@@ -107,10 +138,21 @@ class Surface(Frozen):
     file: str | None = None
     url: str | None = None
     command: Command | None = None
-    role: Literal["feed", "bundle", "promotion", "ai", "policy"] | None = None  # else from the format
+    role: Role | None = None  # else from the format
     mapping: FieldMapping | None = None
     pattern: str | None = None  # finds the return days in a policy page
     fix: FixTarget | Literal["none"] | None = None
     market: str | None = None
     taxes_included: bool | None = None
     settle: Duration = timedelta(0)
+
+    @field_validator("pattern")
+    @classmethod
+    def _finds_a_number(cls, pattern: str | None) -> str | None:
+        try:
+            groups = 1 if pattern is None else re.compile(pattern).groups
+        except re.error as error:
+            raise ValueError(f"it is no regular expression: {error}") from error
+        if not groups:
+            raise ValueError(r"put the number of days in a group, as in 'within (\d+) days'")
+        return pattern

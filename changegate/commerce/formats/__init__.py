@@ -1,0 +1,1 @@
+"""One file per format. A module here that defines FORMAT is found by `detect`."""

@@ -1,0 +1,1 @@
+"""One file per rule. A module here that defines RULE is found by `registry`."""

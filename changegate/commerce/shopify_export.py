@@ -1,0 +1,166 @@
+"""Facts from Shopify's product export, under its old headers or its new ones."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from operator import itemgetter
+from typing import Any, TypeVar
+
+from changegate.commerce.amounts import read_amount
+from changegate.commerce.claims import Unreadable, by_alias, gap_at, quoted
+from changegate.commerce.syntax.source import Source
+from changegate.commerce.syntax.table import Table, find_table
+from changegate.commerce.values import read_count, read_flag
+from changegate.model.commerce import Fact, Money
+
+T = TypeVar("T")
+
+_COLUMNS = {
+    "handle": "handle url_handle",
+    "title": "title",
+    "status": "status",
+    "published": "published published_on_online_store",
+    "sku": "variant_sku sku",
+    "barcode": "variant_barcode barcode variant_barcodes barcodes",
+    "option1": "option1_value",
+    "option2": "option2_value",
+    "option3": "option3_value",
+    "price": "variant_price price",
+    "compare_at": "variant_compare_at_price compare_at_price",
+    "tracker": "variant_inventory_tracker inventory_tracker",
+    "quantity": "variant_inventory_qty inventory_quantity",
+    "policy": "variant_inventory_policy continue_selling_when_out_of_stock",
+    "taxable": "variant_taxable charge_tax",
+}
+_STATUSES = ("active", "draft", "archived", "unlisted")
+_FEED_ONLY = {"id", "item_id", "availability", "link"}
+_FIELDS = set(Fact.model_fields)
+_NO_MARKETS: dict[str, Money] = {}
+
+
+def find_export(source: Source) -> Table | None:
+    def fits(keys: list[str]) -> bool:
+        if "variant_price" in keys or "variant_sku" in keys:
+            return True
+        named = "handle" in keys or "url_handle" in keys
+        return named and len(keys) > 1 and not _FEED_ONLY.intersection(keys)
+
+    return find_table(source, fits)
+
+
+class Export:
+    def __init__(self, table: Table, currency: str | None) -> None:
+        self.table, self.currency = table, currency
+        self.gaps = table.gaps
+        self.columns = table.columns(by_alias(_COLUMNS))
+        for needed, names in (({"price"}, "Variant Price or Price"), ({"handle", "sku"}, "Handle or SKU")):
+            if not needed & self.columns.keys():
+                raise table.source.broken(
+                    table.header_line, f"the export has no column {names}", "Export the products again."
+                )
+        self.markets = [
+            (table.header[column].partition("/")[2].strip(), column, table.column(f"compare_at_{key}"))
+            for column, key in enumerate(table.keys)
+            if key.startswith(("price_/", "price/"))
+        ]
+
+    def facts(self) -> list[Fact]:
+        # A missing column reads from an empty cell that is put at the end of each row.
+        cells = itemgetter(*(self.columns.get(name, -1) for name in _COLUMNS))
+        value, money = self._value, self._money
+        states_tracking = "tracker" in self.columns
+        facts: dict[str, Fact] = {}
+        products: dict[str, tuple[str | None, str | None, bool | None]] = {}
+        for line, row in self.table.rows():
+            row.append("")
+            (handle, title, status, published, sku, barcode, first, second, third,
+             price, compare_at, tracker, quantity, policy, taxable) = map(str.strip, cells(row))  # fmt: skip
+            product = products.get(handle) if handle else None
+            if product is None or (title and not product[0]):
+                product = products[handle] = (
+                    title or None,
+                    value(line, status, _status),
+                    value(line, published, read_flag),
+                )
+            if not (price or sku or first):
+                continue  # one more image of the product
+            # Shopify puts an apostrophe before digits, to keep a spreadsheet from making a number of them.
+            sku = sku.lstrip("'")
+            options = (first,) if first and not second else tuple(filter(None, (first, second, third)))
+            id = sku if sku and sku not in facts else "/".join((handle, *options))
+            if id in facts or not id:
+                self._gap(line, f"{quoted(id)} is listed twice" if id else "the row has no handle or SKU")
+                continue
+            if not price:
+                self._gap(line, f"{quoted(id)} has no price")
+            facts[id] = _checked_fact(
+                {
+                    "id": id,
+                    "product_id": None,
+                    "inventory_item_id": None,
+                    "sku": sku or None,
+                    "barcode": barcode.lstrip("'") or None,
+                    "handle": handle or None,
+                    "title": product[0],
+                    "options": options,
+                    "price": value(line, price, money),
+                    "compare_at_price": value(line, compare_at, money) if compare_at else None,
+                    "currency": self.currency,
+                    "taxable": value(line, taxable, read_flag),
+                    "quantity": value(line, quantity, read_count),
+                    "tracked": bool(tracker) if states_tracking else None,
+                    "keep_selling": value(line, policy, _keeps_selling),
+                    "status": product[1],
+                    "published": product[2],
+                    "market_prices": self._market_prices(line, row) if self.markets else _NO_MARKETS,
+                    "selling_plans": (),
+                    "updated_at": None,
+                }
+            )
+        return list(facts.values())
+
+    def _market_prices(self, line: int, row: list[str]) -> dict[str, Money]:
+        prices = {}
+        for market, column, struck in self.markets:
+            amount = self._value(line, row[column].strip(), _market_money)
+            if amount is not None:
+                was = None if struck is None else self._value(line, row[struck].strip(), _market_money)
+                prices[market] = Money(amount=amount, compare_at=was)
+        return prices
+
+    def _money(self, text: str) -> Decimal:
+        amount = read_amount(text, self.currency)
+        if amount.currency and self.currency and amount.currency != self.currency:
+            raise Unreadable(f"{quoted(text)} is not in the shop's currency, {self.currency}")
+        return amount.value
+
+    def _value(self, line: int, text: str, read: Callable[[str], T]) -> T | None:
+        try:
+            return read(text) if text else None
+        except Unreadable as error:
+            self._gap(line, error.reason)
+            return None
+
+    def _gap(self, line: int, cause: str) -> None:
+        self.gaps.append(gap_at(self.table.source.name, line, cause))
+
+
+def _market_money(text: str) -> Decimal:
+    return read_amount(text).value
+
+
+def _status(text: str) -> str:
+    if text.lower() not in _STATUSES:
+        raise Unreadable(f"{quoted(text)} is no status; write one of {', '.join(_STATUSES)}")
+    return _STATUSES[_STATUSES.index(text.lower())]
+
+
+def _keeps_selling(text: str) -> bool:
+    policy = text.lower()
+    return policy == "continue" if policy in ("deny", "continue") else read_flag(text)
+
+
+def _checked_fact(values: dict[str, Any]) -> Fact:
+    """Every value was checked above. Validating again would double an export's time and memory."""
+    fact = Fact.__new__(Fact)
+    fact.__setstate__({"__dict__": values, "__pydantic_fields_set__": _FIELDS})
+    return fact
