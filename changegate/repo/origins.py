@@ -1,0 +1,155 @@
+"""Where a repo's objects are read: in its own folder, or in a cache of a remote."""
+
+import fcntl
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from changegate.errors import ChangegateError, Refused, Unavailable
+from changegate.model.base import sha256
+from changegate.repo.plumbing import Git
+from changegate.repo.transport import Transport
+
+_NOT_OFFERED = re.compile(r"not our ref|unadvertised object|couldn't find remote ref|no such remote ref")
+_DAMAGE = re.compile(
+    r"corrupt|bad object|bad config|not a git repository:|unresolved deltas|did not send all"
+)
+
+
+class LocalOrigin:
+    """Reading it writes nothing, anywhere."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self._name = name
+        self._folder = folder
+
+    @cached_property
+    def git(self) -> Git:
+        # No search upward: a plain folder inside some other repo must not pass for that repo.
+        inner = self._folder / ".git"
+        found = Git(inner if inner.exists() else self._folder, self._fault)
+        return Git(Path(found.text("rev-parse", "--path-format=absolute", "--git-common-dir")), self._fault)
+
+    def tip(self, ref: str) -> str | None:
+        listed = self.git.text("for-each-ref", "--format=%(objectname) %(refname)", ref).splitlines()
+        return next((line.split(" ")[0] for line in listed if line.endswith(f" {ref}")), None)
+
+    def fetch_ref(self, ref: str) -> str | None:
+        return self.tip(ref)
+
+    def fetch_commit(self, commit: str) -> bool:
+        return self.git.has_commit(commit)
+
+    def is_checked_out(self, ref: str) -> bool:
+        return f"branch {ref}" in self.git.text("worktree", "list", "--porcelain").splitlines()
+
+    def _fault(self, said: str) -> ChangegateError:
+        return Refused(
+            f"The repo {self._name} at {self._folder} cannot be read: {said}",
+            f"`repos.{self._name}.url` must be the top folder of a whole git repo, or a git URL.",
+        )
+
+
+class RemoteOrigin:
+    """The cache holds nothing that cannot be fetched again, so it is thrown away at the first doubt."""
+
+    def __init__(self, name: str, transport: Transport, cache: Path) -> None:
+        self._name = name
+        self._transport = transport
+        self._folder = cache.absolute() / f"{sha256(transport.url.encode())[:16]}.git"
+        self.git = Git(self._folder, self._fault)
+
+    def tip(self, ref: str) -> str | None:
+        self._create()
+        with self._discarding_damage():
+            return self._transport.tip(self._folder, ref)
+
+    def fetch_ref(self, ref: str) -> str | None:
+        tip = self.tip(ref)
+        if tip is None or self.git.has_commit(tip):
+            return tip
+        with self._writing():
+            if self.git.has_commit(tip):
+                return tip
+            return self.git.text("rev-parse", _kept(ref)) if self._fetch(f"+{ref}:{_kept(ref)}") else None
+
+    def fetch_commit(self, commit: str) -> bool:
+        self._create()
+        if self.git.has_commit(commit):
+            return True
+        with self._writing():
+            # Some servers give out only what a ref names.
+            if not self.git.has_commit(commit) and not self._fetch(f"+{commit}:{_kept(commit)}"):
+                self._fetch("+refs/heads/*:refs/all/heads/*", "+refs/pull/*/head:refs/all/pull/*")
+            return self.git.has_commit(commit)
+
+    def is_checked_out(self, ref: str) -> bool:
+        return False  # the server guards its own work trees
+
+    def _fetch(self, *refspecs: str) -> bool:
+        command = ("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head")
+        try:
+            with self._discarding_damage():
+                self._transport.run(self._folder, command, *refspecs)
+        except ChangegateError as error:
+            if _NOT_OFFERED.search(error.cause):
+                return False
+            raise
+        return True
+
+    def _create(self) -> None:
+        if (self._folder / "HEAD").exists():
+            return
+        with self._writing():
+            if not (self._folder / "HEAD").exists():
+                new = self._folder.with_suffix(".new")
+                for unfinished in (new, self._folder):
+                    shutil.rmtree(unfinished, ignore_errors=True)
+                Git(new, self._fault).run("init", "--quiet", "--bare", "--template=")
+                new.rename(self._folder)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """The kernel frees this lock when its holder dies; git's own lock files would stay for ever."""
+        try:
+            self._folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = self._folder.with_suffix(".lock").open("w")
+        except OSError as error:
+            cause = f"The repo cache {self._folder.parent} cannot be written: {error.strerror}"
+            raise Refused(cause, "Check its permissions and the free space.") from error
+        with lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for pattern in ("**/*.lock", "objects/pack/tmp_*", "objects/pack/*.keep", "gc.pid"):
+                for leftover in list(self._folder.glob(pattern)):
+                    leftover.unlink(missing_ok=True)
+            yield
+
+    @contextmanager
+    def _discarding_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as error:
+            if _DAMAGE.search(error.cause):
+                raise self._fault(error.cause) from error
+            raise
+
+    def _fault(self, said: str) -> ChangegateError:
+        # Renamed first, so that no one ever sees half of it.
+        with suppress(OSError):
+            self._folder.rename(self._folder.with_suffix(f".{uuid.uuid4().hex}.old"))
+        for old in self._folder.parent.glob("*.old"):
+            shutil.rmtree(old, ignore_errors=True)
+        return Unavailable(
+            f"The cached copy of the repo {self._name} failed and will be fetched again: {said}",
+            "If this repeats, check the free space.",
+        )
+
+
+def _kept(wanted: str) -> str:
+    """Flat names, since the branches `a` and `a/b` may follow one another."""
+    return f"refs/kept/{sha256(os.fsencode(wanted))[:32]}"

@@ -1,0 +1,31 @@
+"""A finding in plain words, for wherever there is no table."""
+
+from collections.abc import Set
+
+from changegate.model.plan import Handoff
+from changegate.model.report import Report
+from changegate.model.review import Finding, Gap
+from changegate.review.words import owner_name
+
+
+def simulated_assets(report: Report) -> frozenset[str]:
+    drawn = {node.urn for node in report.graph.nodes if node.simulated}
+    return frozenset(drawn | {asset.urn for asset in report.impacted if asset.simulated})
+
+
+def asset_label(finding: Finding, simulated: Set[str]) -> str:
+    name = finding.asset_name or finding.asset or finding.file or ""
+    return f"(simulated) {name}" if finding.asset in simulated else name
+
+
+def place(where: Finding | Gap | Handoff) -> str:
+    return f"{where.file}:{where.line}" if where.file and where.line else where.file or ""
+
+
+def finding_line(finding: Finding, simulated: Set[str]) -> str:
+    subject = ", ".join(filter(None, (asset_label(finding, simulated), finding.item)))
+    values = (("expected", finding.expected), ("saw", finding.observed))
+    seen = ", ".join(f"{word} {value}" for word, value in values if value is not None)
+    owner = f"Owner: {owner_name(finding.owner) if finding.owner else 'nobody'}"
+    sentences = (": ".join(filter(None, (subject, seen))), finding.harm, owner)
+    return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)

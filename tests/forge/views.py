@@ -1,0 +1,45 @@
+"""A change as the desk would show it."""
+
+from datetime import UTC, datetime
+
+from changegate.model.report import ChangeView
+from changegate.model.review import Finding
+
+NOW = datetime(2026, 1, 2, 3, 4, tzinfo=UTC)
+DESK = "http://127.0.0.1:8787/changes/c-1"
+
+
+def finding(**fields):
+    usual = {
+        "rule": "price_parity",
+        "severity": "high",
+        "asset": "urn:li:dataset:feed",
+        "asset_name": "Merchant feed",
+        "item": "SKU-1",
+        "expected": "109.00",
+        "observed": "89.00",
+        "owner": "urn:li:corpGroup:growth",
+        "harm": "Shoppers see the old price.",
+        "file": "feed.xml",
+        "line": 7,
+    }
+    return Finding(**usual | fields)
+
+
+def view(**fields):
+    usual = {
+        "id": "c-1",
+        "kind": "commerce",
+        "title": "A price moved",
+        "stage": "waiting",
+        "phase": "fix",
+        "posture": "READY",
+        "reason": "1 finding, the worst high.",
+        "findings": [finding()],
+        "plan": "ab" * 32,
+        "evidence_hash": "e7" * 32,
+        "opened_at": NOW,
+        "updated_at": NOW,
+        "links": {"desk": DESK},
+    }
+    return ChangeView(**usual | fields)
