@@ -29,8 +29,18 @@ class Operation(Frozen):
     using: str | None = None  # a type change's conversion
     required: bool = False  # an added column is NOT NULL and has no default
     on_new_table: bool = False  # the same files create the table
+    restated: bool = False  # the syntax repeats the whole definition, so this may be what it already is
+    rebuilt: bool = False  # inferred from a copy into a table that takes this one's place
+    to_parts: tuple[str, ...] = ()  # of a renamed table's new name, as written
     file: str | None = None
     line: int | None = None
+
+
+class Clause(Frozen):
+    """One action of an ALTER that has several, as a statement of its own."""
+
+    text: str
+    operations: tuple[int, ...] = ()
 
 
 class Statement(Frozen):
@@ -40,6 +50,9 @@ class Statement(Frozen):
     line: int
     text: str
     operations: tuple[int, ...] = ()  # indexes into the migration's operations
+    clauses: tuple[Clause, ...] = ()
+    procedural: bool = False  # a block, which cannot be taken apart
+    sets_scope: bool = False  # USE or a search path: the statements after it depend on it
 
 
 class Migration(Frozen):

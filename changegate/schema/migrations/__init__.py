@@ -1,0 +1,1 @@
+"""Reads migration files into the operations they amount to."""

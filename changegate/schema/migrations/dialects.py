@@ -1,0 +1,90 @@
+"""The SQL dialects that can be read, and the signs by which a file shows its own."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from changegate.errors import BadInput
+
+# By sqlglot's name.
+DIALECTS = {
+    "postgres": "PostgreSQL",
+    "mysql": "MySQL",
+    "tsql": "SQL Server",
+    "snowflake": "Snowflake",
+    "bigquery": "BigQuery",
+    "duckdb": "DuckDB",
+    "sqlite": "SQLite",
+}
+_ALIASES = {
+    "postgresql": "postgres",
+    "pg": "postgres",
+    "mariadb": "mysql",
+    "mssql": "tsql",
+    "sqlserver": "tsql",
+    "sqlite3": "sqlite",
+}
+
+# Said in comments, by the tool that wrote the file.
+_HEADERS = {
+    r"^-- PostgreSQL database dump": "postgres",
+    r"^-- (MySQL|MariaDB) dump|/\*M?!\d{5}": "mysql",
+}
+_SIGNS = {
+    r"\w\"? (big|small)serial\b|\bjsonb\b|\bplpgsql\b|\bpg_catalog\b|\bINDEX CONCURRENTLY\b": "postgres",
+    r"\bCREATE EXTENSION\b|\bDO \$|\block_timeout ?(=|TO)|\bNOT VALID\b|\bFROM stdin\b": "postgres",
+    r"\bSET (LOCAL |SESSION )?search_path\b|\bAS ENUM\b|^ ?\\\w|\bbytea\b": "postgres duckdb",
+    r"\bALTER (COLUMN )?\S+ TYPE\b|::": "postgres duckdb snowflake",
+    r"\bSET DATA TYPE\b": "postgres duckdb snowflake bigquery",
+    r"\$\$": "postgres duckdb snowflake mysql",
+    r"`": "mysql bigquery sqlite",
+    r"^ ?#": "mysql bigquery",
+    r"\bAUTO_INCREMENT\b|\bENGINE ?=|^ ?DELIMITER \S|\bCHANGE COLUMN\b|\butf8mb4|\bRENAME TABLE\b": "mysql",
+    r"\bTABLE \S+ MODIFY\b": "mysql snowflake",
+    r"^ ?GO ?$|\bsp_rename\b|\bdbo\]?\.|\bOBJECT_ID ?\(|\bDECLARE @|\buniqueidentifier\b": "tsql",
+    r"\b(TABLE|VIEW|INDEX|COLUMN|INTO|EXISTS) (\w+\.)?\[": "tsql sqlite",
+    r"\bUSE (WAREHOUSE|ROLE|SCHEMA|DATABASE) \S|\bTIMESTAMP_[NL]?TZ\b|\bSWAP WITH\b": "snowflake",
+    r"\bTRANSIENT TABLE\b|\bNUMBER ?\(\d": "snowflake",
+    r"\b(INT64|FLOAT64|BIGNUMERIC)\b|\bSET OPTIONS ?\(|`\.`\.`|`-\.`": "bigquery",
+    r"^ ?PRAGMA \w": "sqlite duckdb",
+    r"\bPRAGMA (defer_)?foreign_keys\b|\bKEY AUTOINCREMENT\b|\bWITHOUT ROWID\b": "sqlite",
+    r"\bU?HUGEINT\b|\bread_(parquet|csv|csv_auto) ?\(|\b(CREATE|REPLACE) MACRO\b": "duckdb",
+}
+_PROSE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|\"[^\"\n]*\"|`[^`\n]*`|^[ \t]*#[^\n]*", re.S | re.M)
+_SAMPLE = 200_000
+
+
+def known_dialect(name: str) -> str | None:
+    """Also takes the names of DataHub's platforms."""
+    plain = re.sub(r"[\s_-]", "", name.lower())
+    return plain if plain in DIALECTS else _ALIASES.get(plain)
+
+
+def require_dialect(name: str) -> str:
+    if dialect := known_dialect(name):
+        return dialect
+    raise BadInput(f"Migrations in the dialect {name!r} cannot be read", f"Use one of {', '.join(DIALECTS)}.")
+
+
+def likely_dialects(texts: Iterable[str]) -> list[str]:
+    """Those that explain the most signs: all of them, for SQL that shows none."""
+    sample = "\n".join(text[:_SAMPLE] for text in texts)
+    for pattern, dialect in _HEADERS.items():
+        if re.search(pattern, sample, re.M):
+            return [dialect]
+    code = re.sub(r"[^\S\n]+", " ", _PROSE.sub(_without_prose, sample))
+    votes = Counter(
+        dialect
+        for pattern, dialects in _SIGNS.items()
+        if re.search(pattern, code, re.I | re.M)
+        for dialect in dialects.split()
+    )
+    most = max(votes.values(), default=0)
+    return [dialect for dialect in DIALECTS if votes[dialect] == most]
+
+
+def _without_prose(match: re.Match[str]) -> str:
+    text = match[0].lstrip()
+    if text[0] == "`":
+        return "`-.`" if "." in text else "`x`"  # only BigQuery quotes a whole path at once
+    return {"'": "''", '"': '"x"', "#": "#"}.get(text[0], " ")

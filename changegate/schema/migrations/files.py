@@ -1,0 +1,97 @@
+"""From the bytes and names of migration files to the text that runs, in the order it runs."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+MAX_BYTES = 10 * 1024 * 1024
+CODE_SUFFIXES = (".py", ".rb", ".cs", ".js", ".mjs", ".cjs", ".ts", ".go", ".java", ".kt", ".php", ".exs")
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# goose, sql-migrate, dbmate, node-pg-migrate and Play; for down also MyBatis and tern.
+UP_MARKER = re.compile(
+    r"\s*(?:--\s*(?:\+(?:goose|migrate)\s+up\b|migrate:up\b|up migration\s*$)|(?:#\s*)?--+\s*!ups)", re.I
+)
+DOWN_MARKER = re.compile(
+    r"\s*(?:--\s*(?:\+(?:goose|migrate)\s+down\b|migrate:down\b|//\s*@undo)|(?:#\s*)?--+\s*!downs"
+    r"|---- create above / drop below)",
+    re.I,
+)
+# Only a marker beside its twin: alone, it may be somebody's remark above statements that do run.
+_PLAIN_DOWN_MARKER = re.compile(r"\s*--\s*down migration\s*$", re.I)
+_VERSION = re.compile(r"[Vv]?(\d+(?:[._]\d+)*)(?:[_.-]|$)")
+
+
+class Unreadable(Exception):
+    """Something that cannot be vouched for. The reader turns it into a gap."""
+
+    def __init__(self, reason: str, offset: int | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.offset = offset
+
+
+def decode(content: bytes) -> str:
+    """The text, with every line ending in a line feed."""
+    if len(content) > MAX_BYTES:
+        raise Unreadable(
+            f"the file is over the limit of {MAX_BYTES >> 20} MB. Split it, or leave its rows out"
+        )
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
+    if encoding is None and content[:400].count(0) * 4 > len(content[:400]):
+        encoding = "utf-16-le" if content[1:400:2].count(0) > content[:400:2].count(0) else "utf-16-be"
+    try:
+        text = content.decode(encoding or "utf-8")
+    except UnicodeDecodeError:
+        if encoding:
+            raise Unreadable(f"the file is not whole {encoding.upper()} text. Save it as UTF-8") from None
+        text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise Unreadable("the file is not text. Pass the migration's SQL")
+    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+
+
+def sections(text: str) -> tuple[str, str]:
+    """The up and the down statements. Each keeps the line numbers of the file."""
+    up: list[str] = []
+    down: list[str] = []
+    going_up, plain_markers = True, False
+    for line in text.split("\n"):
+        if UP_MARKER.match(line):
+            going_up, plain_markers, line = True, "up migration" in line.lower(), ""
+        elif DOWN_MARKER.match(line) or (plain_markers and _PLAIN_DOWN_MARKER.match(line)):
+            going_up, line = False, ""
+        up.append(line if going_up else "")
+        down.append("" if going_up else line)
+    return "\n".join(up), "\n".join(down)
+
+
+def is_rollback(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return bool(re.search(r"(?i:(^|\.)(down|undo|rollback)\.sql$)|^U\d[\d._]*__", name))
+
+
+def is_code(path: str) -> bool:
+    return path.lower().endswith(CODE_SUFFIXES)
+
+
+def version_of(path: str) -> tuple[int, ...] | None:
+    """From the file's name or, as Prisma and Diesel have it, from its folder's."""
+    file = PurePosixPath(path)
+    found = _VERSION.match(file.name) or _VERSION.match(file.parent.name)
+    return tuple(int(part[:30]) for part in re.split("[._]", found[1])) if found else None
+
+
+def in_running_order(files: Sequence[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+    """A shell and git both list V10 before V2. Files with no version stay in the order given."""
+    versioned = [file for file in files if not PurePosixPath(file[0]).name.startswith("R__")]
+    if any(version_of(path) is None for path, _ in versioned):
+        return list(files)
+    repeatable = [file for file in files if file not in versioned]
+    return sorted(versioned, key=lambda file: version_of(file[0]) or ()) + repeatable

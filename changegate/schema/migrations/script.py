@@ -1,0 +1,154 @@
+"""Reads a script statement by statement, and the procedural blocks inside it."""
+
+import re
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+from changegate.schema.migrations.cursor import UNKNOWN, Cursor
+from changegate.schema.migrations.files import Unreadable
+from changegate.schema.migrations.harmless import is_harmless_directive, is_harmless_statement
+from changegate.schema.migrations.lexer import Kind, Token
+from changegate.schema.migrations.scope import new_scope
+from changegate.schema.migrations.split import Unit, split
+from changegate.schema.migrations.statements import read_statement, refuse_unknown_calls
+from changegate.schema.migrations.tracker import Entry, Tracker
+
+MAX_BLOCK_DEPTH = 8
+
+_FLOW = ("END IF", "END LOOP", "BEGIN TRY", "END TRY", "BEGIN CATCH", "END CATCH", "BEGIN", "END", "ELSE")
+_CONDITIONS = ("IF", "ELSIF", "ELSEIF", "WHEN", "WHILE", "FOR", "FOREACH")
+_INERT = ("RAISE", "RAISERROR", "THROW", "RETURN", "ASSERT", "EXIT", "CONTINUE", "GET")
+
+
+@dataclass
+class Read:
+    """One top-level statement, once read."""
+
+    file: str
+    line: int
+    text: str
+    procedural: bool = False
+    sets_scope: bool = False
+    entries: list[Entry] = field(default_factory=list)
+    clauses: list[tuple[str, list[Entry]]] = field(default_factory=list)
+
+
+class Script:
+    def __init__(self, text: str, tracker: Tracker, first_line: int = 1, depth: int = 0) -> None:
+        self.text = text
+        self.tracker = tracker
+        self.first_line = first_line
+        self.depth = depth
+        self.broken = False  # its quotes or comments do not pair up in this dialect
+        self._line_ends = [match.start() for match in re.finditer("\n", text)]
+        self._declaring = False
+
+    def read(self) -> list[Read]:
+        found = []
+        try:
+            for unit in split(self.text, self.tracker.dialect):
+                found.append(self._unit(unit))
+        except Unreadable as fault:
+            self.broken = True
+            self.tracker.line = self._line(fault.offset or 0)
+            self.tracker.gap(f"{fault.reason}, so the rest was not read")
+        return found
+
+    def _line(self, offset: int) -> int:
+        return self.first_line + bisect_left(self._line_ends, offset)
+
+    def _unit(self, unit: Unit) -> Read:
+        tracker = self.tracker
+        start, end = unit.statements[0][0].start, unit.statements[-1][-1].end
+        read = Read(tracker.file, self._line(start), self._whole(start, end), unit.procedural)
+        if self.depth == 0:
+            tracker.touched = []
+            tracker.conditional = unit.procedural
+        for tokens in unit.statements:
+            tracker.line = self._line(tokens[0].start)
+            try:
+                self._statement(tokens, read)
+            except Unreadable as fault:
+                written = " ".join(self.text[tokens[0].start : tokens[-1].end][:200].split())
+                tracker.gap(f"{fault.reason} ({written[:80]}{'…' * (len(written) > 80)})")
+        read.entries = tracker.touched
+        return read
+
+    def _whole(self, start: int, end: int) -> str:
+        """The statement, with the marks of a MySQL version comment that it starts or ends in."""
+        if self.tracker.dialect != "mysql":
+            return self.text[start:end]
+        opener = re.search(r"/\*M?!\d*\s*$", self.text[max(0, start - 20) : start])
+        closer = re.match(r"\s*\*/", self.text[end : end + 20])
+        return (opener[0] if opener else "") + self.text[start:end] + (closer[0] if closer else "")
+
+    def _statement(self, tokens: list[Token], read: Read) -> None:
+        tracker = self.tracker
+        if tokens[0].kind is Kind.DIRECTIVE:
+            if not is_harmless_directive(tokens[0].value):
+                raise Unreadable("what this directive runs cannot be seen. Pass the rendered SQL")
+            return
+        cursor = Cursor(tokens, self.text, tracker.dialect)
+        if not is_harmless_statement(cursor.shape()[:200]) or cursor.peek() == "BEGIN":
+            cursor = self._past_control_flow(cursor, read)
+            if not cursor.rest:
+                return
+            tracker.line = self._line(cursor.rest[0].start)
+        if cursor.peek() == "DO" or re.match(r"EXEC(UTE)? (IMMEDIATE |SP_EXECUTESQL )?[('@]", cursor.shape()):
+            read.procedural = True
+            self._block(cursor)
+        elif (scope := new_scope(cursor.over(cursor.rest), tracker.scope)) is not None:
+            tracker.scope, read.sets_scope = scope, True
+        else:
+            read.clauses = read_statement(cursor, tracker)
+
+    def _past_control_flow(self, cursor: Cursor, read: Read) -> Cursor:
+        """Whatever a branch holds is read as if it ran."""
+        scripted = self.depth > 0 or self.tracker.dialect in ("tsql", "bigquery", "snowflake")
+        if not scripted or is_harmless_statement(cursor.shape()):
+            self._declaring = False
+            return cursor
+        while cursor.rest:
+            if cursor.peek() == "DECLARE" or (self._declaring and cursor.peek() != "BEGIN"):
+                self._declaring = self.tracker.dialect == "postgres"
+                cursor.until("=", "DEFAULT")
+                refuse_unknown_calls(cursor)
+                cursor.until()
+            elif cursor.take(*_FLOW, "EXCEPTION", "LOOP", "NULL"):
+                self._declaring = False
+            elif cursor.take(*_CONDITIONS):
+                self.tracker.conditional = read.procedural = True
+                refuse_unknown_calls(cursor.until("THEN", "LOOP", "DO"))
+                cursor.take("THEN", "LOOP", "DO")
+            elif cursor.peek() in _INERT or (cursor.peek(1), cursor.peek(2)) == (":", "="):
+                refuse_unknown_calls(cursor.over(cursor.rest[1:]))
+                cursor.until()
+            else:
+                break
+        return cursor.over(cursor.rest)
+
+    def _block(self, cursor: Cursor) -> None:
+        """DO, EXECUTE IMMEDIATE and EXEC(…): SQL inside a string."""
+        if self.depth >= MAX_BLOCK_DEPTH:
+            raise Unreadable(f"blocks nest deeper than the limit of {MAX_BLOCK_DEPTH}")
+        shape = cursor.shape()
+        literal = (
+            r"DO( LANGUAGE PLPGSQL)? '( LANGUAGE PLPGSQL)?|EXEC\w* (IMMEDIATE |SP_EXECUTESQL )?('|\( ' \))"
+        )
+        if not re.fullmatch(literal, shape):
+            if self._drops_a_constraint(cursor):
+                return
+            raise Unreadable(
+                UNKNOWN if cursor.peek() == "DO" else "the SQL that this runs is only built then"
+            )
+        body = next(token for token in cursor.rest if token.kind is Kind.STRING)
+        Script(body.value, self.tracker, self._line(body.start), self.depth + 1).read()
+
+    @staticmethod
+    def _drops_a_constraint(cursor: Cursor) -> bool:
+        """EF Core looks up the name of a column's default before each change to it, and drops it."""
+        strings = [token.value for token in cursor.rest if token.kind is Kind.STRING]
+        return bool(
+            re.fullmatch(r"EXEC\w* \( ' \+ @\w+( \+ ')? \)", cursor.shape())
+            and re.fullmatch(r"ALTER TABLE [^;]+ DROP CONSTRAINT \[?\]?;?", "".join(strings), re.I)
+        )

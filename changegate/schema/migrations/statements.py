@@ -1,0 +1,172 @@
+"""Reads one statement: as operations, as harmless, or not at all."""
+
+import re
+
+from changegate.schema.migrations.alter import read_alter
+from changegate.schema.migrations.cursor import UNKNOWN, Cursor, Name, Path
+from changegate.schema.migrations.files import Unreadable
+from changegate.schema.migrations.harmless import (
+    calls,
+    is_built_in,
+    is_harmless_statement,
+    mentions_schema_change,
+)
+from changegate.schema.migrations.lexer import Kind, tokenize
+from changegate.schema.migrations.rebuilds import note_copy
+from changegate.schema.migrations.split import is_routine
+from changegate.schema.migrations.tracker import Entry, Tracker
+
+_RELATION = re.compile(
+    r"(?:CREATE|DROP|ALTER) (?P<modifiers>(?:OR REPLACE |OR ALTER |ALGORITHM = \w+ |DEFINER = (?:\S+ ){1,4}?"
+    r"|SQL SECURITY \w+ |(?:GLOBAL|LOCAL|TEMP|TEMPORARY|VOLATILE|UNLOGGED|TRANSIENT|EXTERNAL|FOREIGN|VIRTUAL"
+    r"|DYNAMIC|ICEBERG|HYBRID|SECURE|RECURSIVE|MATERIALIZED|IGNORE|ONLINE) )*)(?P<kind>TABLE|VIEW) "
+)
+
+
+def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Entry]]]:
+    """Gives the actions of an ALTER. Raises Unreadable for what cannot be vouched for."""
+    shape = cursor.shape()
+    if is_routine(list(cursor.tokens)):
+        _note_routine(cursor, tracker)
+        return []
+    cursor.outline()  # refuses brackets that do not match or nest too deep
+    relation = _RELATION.match(shape)
+    _refuse_hidden_changes(cursor, shape[relation.end() :] if relation else shape, tracker)
+    if relation:
+        verb = cursor.peek()
+        cursor.until(relation["kind"])
+        cursor.at += 1
+        if verb == "ALTER":
+            return read_alter(cursor, tracker)
+        if verb == "CREATE":
+            _create(cursor, tracker, relation["modifiers"].split(), view=relation["kind"] == "VIEW")
+        else:
+            _drop(cursor, tracker, view=relation["kind"] == "VIEW")
+    elif cursor.take("RENAME TABLE", "RENAME TABLES"):
+        for pair in cursor.items():
+            path = pair.path()
+            pair.expect("TO")
+            tracker.rename_table(path, pair.path())
+            pair.finish()
+    elif cursor.take("ALTER SCHEMA") and " TRANSFER " in shape:
+        _transfer(cursor, tracker)
+    elif (procedure := _procedure(cursor.over(cursor.tokens))) and procedure[0] == "sp_rename":
+        _sp_rename(procedure[1], tracker)
+    elif procedure and procedure[0].endswith("extendedproperty"):
+        return []
+    elif cursor.peek() in ("SELECT", "WITH", "PERFORM", "VALUES", "("):
+        refuse_unknown_calls(cursor)
+    elif not is_harmless_statement(shape):
+        raise Unreadable(UNKNOWN)
+    elif cursor.peek() == "INSERT":
+        note_copy(cursor, tracker)
+    return []
+
+
+def refuse_unknown_calls(cursor: Cursor) -> None:
+    if unknown := next((name for name in calls(cursor) if not is_built_in(name)), None):
+        raise Unreadable(f"{unknown.lower()}() is called, and what it does to the schema cannot be seen")
+
+
+def _refuse_hidden_changes(cursor: Cursor, shape: str, tracker: Tracker) -> None:
+    verb = cursor.peek()
+    inner = shape.partition(" ")[2]
+    if verb == "ALTER":
+        inner = re.sub(r"\b(ALTER|DROP|RENAME) COLUMN\b|\bDROP TABLE$", "", inner)
+    if verb in ("GRANT", "REVOKE", "DENY"):
+        inner = re.sub(r"^.*? (TO|FROM) ", "", inner, count=1)
+    if mentions_schema_change(inner) and not shape.startswith(
+        ("EXEC", "ALTER PUBLICATION", "ALTER EXTENSION")
+    ):
+        raise Unreadable("a schema change follows inside this statement. Is a semicolon missing?")
+    if verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "SET"):
+        if tracker.risky_routines and tracker.risky_routines.intersection(calls(cursor)):
+            raise Unreadable("this statement calls a routine that changes the schema")
+        target = " ".join(token.value for token in cursor.tokens[1:5]).lower()
+        if re.search(r"\b(pg_catalog|pg_attribute|pg_class|sqlite_master|sqlite_schema)\b", target):
+            raise Unreadable("this statement edits the system catalog")
+
+
+def _note_routine(cursor: Cursor, tracker: Tracker) -> None:
+    """Defining a routine changes no table; calling it may."""
+    cursor.until("FUNCTION", "PROCEDURE", "PROC", "TRIGGER", "MACRO")
+    cursor.at += 1
+    after_the_body = re.split(r"\bEND\b", cursor.shape())[-1]
+    if cursor.dialect != "tsql" and mentions_schema_change(after_the_body):
+        raise Unreadable("a schema change follows inside this statement. Is a semicolon missing?")
+    if mentions_schema_change(cursor.source()):
+        tracker.risky_routines.update(calls(cursor)[:1])
+
+
+def _create(cursor: Cursor, tracker: Tracker, modifiers: list[str], *, view: bool) -> None:
+    if_absent, replace = bool(cursor.take("IF NOT EXISTS")), "OR" in modifiers
+    try:
+        path = cursor.path()
+    except Unreadable:
+        if replace or not cursor.rest or cursor.rest[0].kind is not Kind.TEMPLATE:
+            raise
+        return  # a new table harms nobody, whatever its name turns out to be
+    if not cursor.rest:
+        raise Unreadable("the statement ends after the name")
+    temporary = bool({"TEMP", "TEMPORARY", "VOLATILE"}.intersection(modifiers)) or path[-1].text[0] == "#"
+    tracker.create(path, view=view, temporary=temporary, replace=replace, if_absent=if_absent)
+
+
+def _drop(cursor: Cursor, tracker: Tracker, *, view: bool) -> None:
+    cursor.take("IF EXISTS")
+    for item in cursor.items():
+        path = item.path()
+        item.take("CASCADE", "RESTRICT")
+        item.finish()
+        if not path[-1].text.startswith("#") or path[-1].quoted:
+            tracker.drop_table(path, view=view)
+
+
+def _transfer(cursor: Cursor, tracker: Tracker) -> None:
+    schema = cursor.name()
+    cursor.expect("TRANSFER")
+    cursor.take("OBJECT : :")
+    path = cursor.path()
+    cursor.finish()
+    tracker.rename_table(path, (schema, path[-1]))
+
+
+def _procedure(cursor: Cursor) -> tuple[str, Cursor] | None:
+    """The name, in lower case, of the procedure that T-SQL calls, and its arguments."""
+    if not (cursor.take("EXEC", "EXECUTE") or cursor.peek() == "SP_RENAME"):
+        return None
+    if cursor.peek(1) == "=":
+        cursor.at += 2
+    return None if cursor.peek() == "(" else (cursor.path()[-1].text.lower(), cursor)
+
+
+def _sp_rename(cursor: Cursor, tracker: Tracker) -> None:
+    arguments: dict[str, str] = {}
+    for position, item in zip(("@OBJNAME", "@NEWNAME", "@OBJTYPE"), cursor.items(), strict=False):
+        keyword = item.take("@OBJNAME =", "@NEWNAME =", "@OBJTYPE =").removesuffix(" =")
+        if len(item.rest) != 1 or item.rest[0].value.startswith("@"):
+            raise Unreadable("what sp_rename renames is only known when it runs")
+        arguments[keyword or position] = item.rest[0].value
+    if not arguments.get("@OBJNAME") or not arguments.get("@NEWNAME"):
+        raise Unreadable("sp_rename lacks the old or the new name")
+    kind, to = arguments.get("@OBJTYPE", "").upper(), Name(arguments["@NEWNAME"], quoted=True)
+    path = path_in(arguments["@OBJNAME"], "tsql")
+    if kind == "COLUMN" and len(path) > 1:
+        tracker.rename_column(tracker.table(path[:-1]), path[-1], to)
+    elif kind == "OBJECT" or (not kind and (len(path) == 1 or (len(path) == 2 and path[0].text == "dbo"))):
+        tracker.rename_table(path, (to,))
+    elif not kind and len(path) == 3 and path[0].text == "dbo":
+        tracker.rename_column(tracker.table(path[:-1]), path[-1], to)
+    elif kind not in ("INDEX", "STATISTICS"):
+        raise Unreadable("sp_rename may mean a table or a column here. Add 'OBJECT' or 'COLUMN' to the call")
+
+
+def path_in(text: str, dialect: str) -> Path:
+    """A name that was given inside a string."""
+    try:
+        cursor = Cursor(list(tokenize(text, dialect)), text, dialect)
+    except Unreadable as fault:
+        raise Unreadable(f"{text[:60]!r} is not a name") from fault
+    path = cursor.path()
+    cursor.finish()
+    return path

@@ -1,0 +1,225 @@
+"""Follows tables and columns through a migration, so that each operation has the names from before it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from changegate.model.review import Gap
+from changegate.model.schema import Op, Operation
+from changegate.schema.migrations.cursor import Name, Path
+
+_DEFAULT_SCHEMAS = ("public", "dbo", "main")
+
+
+def gap_at(file: str, line: int, reason: str) -> Gap:
+    where = f"{file}:{line}"
+    return Gap(reason=f"{where}: {reason}.", subject=where, blocking=True, file=file, line=line)
+
+
+def dotted(path: Path) -> str:
+    return ".".join(name.text for name in path)
+
+
+@dataclass(eq=False)
+class Entry:
+    """An operation that a later statement may still amend or undo."""
+
+    operation: Operation
+    undone: bool = False
+
+    def amend(self, **fields: Any) -> None:
+        self.operation = self.operation.model_copy(update=fields)
+
+
+@dataclass
+class Column:
+    origin: Name
+    added: Entry | None = None
+    renamed: Entry | None = None
+    has_default: bool = False
+
+
+@dataclass(eq=False)
+class Table:
+    origin: Path
+    new: bool = False
+    temporary: bool = False
+    view: bool = False
+    columns: dict[str, Column] = field(default_factory=dict)  # by present name
+    created: Entry | None = None
+    renamed: Entry | None = None
+    dropped: Entry | None = None
+    # For each table that its rows came from: the columns there and here.
+    copied: dict["Table", list[tuple[Name, Name]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """A name that one table gave up and another took."""
+
+    old: Table
+    new: Table
+    file: str
+    line: int
+
+
+class Tracker:
+    def __init__(self, dialect: str) -> None:
+        self.dialect = dialect
+        self.entries: list[Entry] = []
+        self.gaps: list[Gap] = []
+        self.replacements: list[Replacement] = []
+        self.touched: list[Entry] = []  # by the statement in hand
+        self.risky_routines: set[str] = set()  # defined here, with a schema change in their body
+        self.file, self.line = "", 1
+        self.scope: Path = ()  # the default database and schema
+        self.conditional = False  # the statement in hand may not run
+        self._tables: dict[tuple[str, ...], Table] = {}  # by present name
+        self._vacated: dict[tuple[str, ...], Table] = {}
+
+    def gap(self, reason: str) -> None:
+        self.gaps.append(gap_at(self.file, self.line, reason))
+
+    def table(self, path: Path) -> Table:
+        key = self._key(path)
+        if key not in self._tables:
+            self._tables[key] = Table(self._qualified(path))
+        return self._tables[key]
+
+    def create(self, path: Path, *, view: bool, temporary: bool, replace: bool, if_absent: bool) -> Table:
+        key = self._key(path)
+        known = self._tables.get(key)
+        if known and (if_absent or (replace and known.new)):
+            return known
+        if replace and not temporary and key not in self._vacated:
+            self.gap(
+                f"{dotted(path)} is replaced, and the file does not say which columns it had. "
+                "Compare them with the new ones, then attest"
+            )
+            return self.table(path)
+        # With IF NOT EXISTS the table may well be an old one, with consumers.
+        certain = key in self._vacated or not (if_absent or self.conditional)
+        table = Table(self._qualified(path), new=certain or temporary, temporary=temporary, view=view)
+        if not view:
+            table.created = self.record(Op.CREATE_TABLE, table)
+            table.created.amend(on_new_table=True)
+        self._occupy(key, table)
+        return table
+
+    def drop_table(self, path: Path, *, view: bool) -> None:
+        table = self.table(path)
+        table.view = view
+        if table.renamed and not self.conditional:
+            table.renamed.undone = True
+            self.touched.append(table.renamed)
+        table.dropped = self.record(Op.DROP_TABLE, table)
+        self._vacate(path)
+
+    def rename_table(self, path: Path, to: Path) -> Path:
+        """Gives the table's new path."""
+        table = self.table(path)
+        # In MySQL a bare name is in the default database; elsewhere the table stays where it is.
+        target = to if self.dialect == "mysql" and self.scope else path[: -len(to)] + to
+        if table.renamed is None or self.conditional:
+            table.renamed = self.record(Op.RENAME_TABLE, table)
+        else:
+            self.touched.append(table.renamed)
+            to = to if len(table.renamed.operation.to_parts) <= len(to) else target
+        quoted = (*table.renamed.operation.quoted, *(name.text for name in to if name.quoted))
+        table.renamed.amend(to=dotted(to), to_parts=tuple(name.text for name in to), quoted=quoted)
+        table.renamed.undone |= self._key(target) == self._key(table.origin)
+        self._vacate(path)
+        self._occupy(self._key(target), table)
+        return target
+
+    def add_column(
+        self, table: Table, name: Name, type_: str, *, not_null: bool, has_default: bool, if_absent: bool
+    ) -> None:
+        entry = self.record(
+            Op.ADD_COLUMN, table, name, to=type_ or None, required=not_null and not has_default
+        )
+        if not (if_absent or self.conditional):
+            table.columns[name.folded(self.dialect)] = Column(name, added=entry, has_default=has_default)
+
+    def drop_column(self, table: Table, name: Name) -> None:
+        column = self._column(table, name)
+        del table.columns[name.folded(self.dialect)]
+        for earlier in (column.added, column.renamed):
+            if earlier and not self.conditional:
+                earlier.undone = True
+                self.touched.append(earlier)
+        if not column.added:
+            self.record(Op.DROP_COLUMN, table, column.origin)
+
+    def rename_column(self, table: Table, name: Name, to: Name) -> None:
+        column = self._column(table, name)
+        table.columns[to.folded(self.dialect)] = table.columns.pop(name.folded(self.dialect))
+        if column.added:
+            entry = column.added
+            entry.amend(column=to.text)
+        else:
+            if column.renamed is None or self.conditional:
+                column.renamed = self.record(Op.RENAME_COLUMN, table, column.origin)
+            entry = column.renamed
+            entry.amend(to=to.text)
+            entry.undone = to.folded(self.dialect) == column.origin.folded(self.dialect)
+        if to.quoted:
+            entry.amend(quoted=(*entry.operation.quoted, to.text))
+        self.touched.append(entry)
+
+    def change_type(self, table: Table, name: Name, type_: str, using: str | None, *, restated: bool) -> None:
+        column = self._column(table, name)
+        if column.added:
+            column.added.amend(to=type_)
+            self.touched.append(column.added)
+        else:
+            self.record(Op.CHANGE_TYPE, table, column.origin, to=type_, using=using, restated=restated)
+
+    def set_not_null(self, table: Table, name: Name, *, restated: bool = False) -> None:
+        column = self._column(table, name)
+        if column.added:
+            column.added.amend(required=not column.has_default)
+            self.touched.append(column.added)
+        else:
+            self.record(Op.SET_NOT_NULL, table, column.origin, restated=restated)
+
+    def record(self, op: Op, table: Table, column: Name | None = None, **fields: Any) -> Entry:
+        names = (*table.origin, column) if column else table.origin
+        operation = Operation(
+            op=op,
+            table=dotted(table.origin),
+            parts=tuple(name.text for name in table.origin),
+            column=column.text if column else None,
+            quoted=tuple(name.text for name in names if name.quoted),
+            on_new_table=table.new,
+            file=self.file,
+            line=self.line,
+            **fields,
+        )
+        entry = Entry(operation)
+        if not table.temporary:
+            self.entries.append(entry)
+            self.touched.append(entry)
+        return entry
+
+    def _column(self, table: Table, name: Name) -> Column:
+        return table.columns.setdefault(name.folded(self.dialect), Column(name))
+
+    def _vacate(self, path: Path) -> None:
+        key = self._key(path)
+        table = self._tables.pop(key)
+        if not table.temporary and (table.new or key == self._key(table.origin)):
+            self._vacated.setdefault(key, table)
+
+    def _occupy(self, key: tuple[str, ...], table: Table) -> None:
+        self._tables[key] = table
+        old = None if table.temporary else self._vacated.pop(key, None)
+        if old and old is not table and not old.new:
+            self.replacements.append(Replacement(old, table, self.file, self.line))
+
+    def _qualified(self, path: Path) -> Path:
+        missing = len(self.scope) + 1 - len(path)
+        return self.scope[:missing] + path if missing > 0 else path
+
+    def _key(self, path: Path) -> tuple[str, ...]:
+        key = tuple(name.folded(self.dialect) for name in self._qualified(path))
+        return key[1:] if len(key) == 2 and key[0].lower() in _DEFAULT_SCHEMAS else key

@@ -1,0 +1,1 @@
+"""Drafts the expand and contract steps of a breaking migration."""
