@@ -55,6 +55,9 @@ class RepoLayout(Frozen):
     merged_migrations: tuple[str, ...] = ()  # those on the base branch, which are never rewritten
     contract_dir: str = "changegate"
     dbt_dir: str | None = None
+    dbt_files: dict[str, str] = {}  # by an asset's URN: its raw file
+    dbt_properties: tuple[str, ...] = ()  # the project's YAML files that name what is changed
+    queries: tuple[str, ...] = ()  # other SQL files that do
 
 
 class SchemaEvidence(BaseEvidence):
