@@ -1,7 +1,9 @@
 """The JSON of `check`, `compare` and `show`. Fields may be added, never removed."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from changegate.model.base import Frozen
 from changegate.model.catalog import ReadBack, ToolCall
@@ -93,6 +95,7 @@ class ChangeView(Report):
     refusals: tuple[Refusal, ...] = ()
     dry_run: bool = False
     taken_over: dict[str, int] = {}  # by newer change: how many of this one's items it now answers for
+    applied_diff: str | None = None  # what is on the branch; `diff` is what the latest look would change
     tests: SuiteRuns | None = None
     branch: str | None = None
     pull_request: str | None = None
@@ -101,3 +104,37 @@ class ChangeView(Report):
     read_back: tuple[ReadBack, ...] = ()
     timeline: tuple[Event, ...] = ()
     links: dict[str, Any] = {}  # desk, temporal, catalog: those that are known
+
+
+class QueueFilter(Frozen):
+    stage: str | None = None  # a stage, or `open`
+    posture: Posture | None = None
+    shop: str | None = None
+    repo: str | None = None
+    owner: str | None = None
+    search: str | None = None
+    offset: int = Field(default=0, ge=0, le=10**9)
+    limit: int = Field(default=50, ge=1, le=1000)
+
+
+class QueuePage(Frozen):
+    changes: tuple[ChangeRow, ...]
+    total: int
+    workers: int  # those heard from lately; with none, nothing moves
+
+
+class Answer(Frozen):
+    """What came of a signal."""
+
+    id: str
+    signal: str
+    result: Literal["accepted", "refused", "pending"]  # pending: Temporal holds it for a worker
+    text: str
+    stage: Stage
+
+
+class Health(Frozen):
+    name: str
+    ok: bool
+    detail: str
+    remedy: str | None = None

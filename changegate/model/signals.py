@@ -10,6 +10,10 @@ WORKFLOW = "ChangeWorkflow"
 RECONCILE_WORKFLOW = "ReconcileWorkflow"
 STATE_QUERY = "state"
 
+# The types of an activity's failure.
+OUTAGE = "Outage"
+NEEDS_PERSON = "NeedsPerson"
+
 APPROVE = "approve"
 REJECT = "reject"
 ASSIGN_OWNER = "assign_owner"

@@ -1,5 +1,7 @@
 """What a workflow carries and records. Large things appear here only as digests."""
 
+import json
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
@@ -10,6 +12,8 @@ from changegate.model.base import Frozen
 from changegate.model.outcome import MergeState
 from changegate.model.process import Decision, Refusal, Stage, Timers
 from changegate.model.review import Attestation, Phase, Posture, Severity
+
+LARGEST_SIGNAL = 32_000
 
 
 class Verdict(Frozen):
@@ -24,18 +28,28 @@ class Verdict(Frozen):
     plan: str | None = None  # what an approval names; null where nothing can be approved
     stored_plan: str | None = None
     approvals_needed: int = 1
+    has_files: bool = False
     has_contract: bool = False
     holdouts: int = 0
-    transient: bool = False  # an outage left a gap
+    gaps: int = 0
+    outage: str | None = None  # why a gap may close by itself
     report_only: bool = False  # some findings can only be fixed elsewhere
     settle: timedelta = timedelta(0)  # how long the stale surfaces may take to heal by themselves
+    wants_narrative: bool = False  # a model is configured, and there is a plan to describe
+    records_posture: bool = False
     outline: str = ""  # the same for two looks that a person would not tell apart
+
+    @property
+    def transient(self) -> bool:
+        return self.outage is not None
 
 
 class Outcome(Frozen):
     """What applying an approved plan came to, in brief."""
 
     proposals: str
+    evidence_hash: str  # of the look just before applying
+    applied_plan: str
     pushed: bool = False
     has_forge: bool = False
     blocked: str | None = None
@@ -56,6 +70,7 @@ class Standing(Frozen):
     round: int = 1  # a fix that was merged and fell short is followed by another
     cause: str | None = None
     verdict: Verdict | None = None
+    narrative: str | None = None  # a model's, or why there is none
     outcome: Outcome | None = None
     receipt: ReceiptState | None = None
     dry_run: bool = False
@@ -84,7 +99,6 @@ class Step(StrEnum):
     PULL_REQUEST = "pull_request"
     RECEIPT = "receipt"
     WATCH = "watch"
-    VERIFY = "verify"
     CLOSE = "close"
     DONE = "done"
 
@@ -94,6 +108,21 @@ class Incoming(Frozen):
 
     name: str
     arguments: tuple[Any, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, arguments: Sequence[Any]) -> "Incoming":
+        """Keeps only what a new run can be handed: small, plain JSON."""
+        try:
+            fits = len(json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()) <= LARGEST_SIGNAL
+        except (TypeError, ValueError, RecursionError):
+            fits = False
+        return cls(name=name, arguments=tuple(arguments) if fits else ("unreadable",))
+
+
+class Fault(Frozen):
+    cause: str
+    needs_person: bool
+    attempts: int = 1
 
 
 class State(BaseModel):
@@ -109,33 +138,70 @@ class State(BaseModel):
     attestations: list[Attestation] = []
     approvals: list[Decision] = []
     approved: Verdict | None = None
+    rechecked: Verdict | None = None
+    receipt_status: str = ""
+    after_receipt: Step = Step.WATCH
     ending: Stage | None = None
+    ending_reason: str = ""
+    hold: str | None = None  # why it is back at the gate, or what follow-through waits for
+    fault: Fault | None = None
     waiting_since: datetime | None = None
     settles_at: datetime | None = None
     notices: list[str] = []  # the occasions of this wait that have been told
+    unannounced: bool = False
+    nudged: bool = False
+    asked: bool = True  # somebody waits for the next look, so it is recorded even if nothing has moved
     troubled: bool = False  # findings have reached a person, so a clean look means `resolved`
+    live: bool = False  # a branch of ours awaits its merge
     merged: bool = False
+    following: bool = False  # an approved plan is being followed to its end
+    contract_due: bool = False
     quiet_polls: int = 0
+
+    def end(self, ending: Stage, reason: str) -> None:
+        self.step, self.ending, self.ending_reason = Step.CLOSE, ending, reason
+        self.hold = self.fault = None
+
+    def leave_receipt(self, status: str, *, then: Step) -> None:
+        self.step, self.receipt_status, self.after_receipt = Step.RECEIPT, status, then
+
+    def look_again(self) -> None:
+        """Where a step is under way or a merge is awaited, that is what is tried again."""
+        self.asked, self.quiet_polls = True, 0
+        if self.step in (Step.SETTLE, Step.GATE) or (self.step is Step.WATCH and not self.live):
+            self.step = Step.LOOK
 
 
 class Look(Frozen):
     id: str
     phase: Phase
     attestations: tuple[Attestation, ...] = ()
-    patched: str | None = None  # a stored plan whose items are looked at too, whoever has them now
+    patched: str | None = None  # a stored plan whose items are looked at too
+    unless: str | None = None  # an outline: if nothing has moved since, nothing is stored
 
 
-class Traced(Frozen):
-    id: str
-    evidence_hash: str
-    tool_trace: str
+class Looked(Frozen):
+    verdict: Verdict | None = None
+    superseded: str | None = None  # why
 
 
 class Patch(Frozen):
     id: str
     standing: Standing
     approved: Verdict
+    rechecked: Verdict
     approvals: tuple[Decision, ...]
+
+
+class Inquiry(Frozen):
+    id: str
+    phase: Phase
+    outcome: Outcome | None = None  # given: also ask whether its branches were merged
+
+
+class Narration(Frozen):
+    id: str
+    report: str
 
 
 class Heard(Frozen):
@@ -164,6 +230,17 @@ class ReceiptOrder(Frozen):
     status: str
 
 
+class PullRequestOrder(Frozen):
+    id: str
+    outcome: Outcome
+
+
+class Withdrawal(Frozen):
+    id: str
+    outcome: Outcome
+    why: str
+
+
 class Notice(Frozen):
     id: str
     occasion: str
@@ -172,7 +249,7 @@ class Notice(Frozen):
 class News(Frozen):
     """What has happened to a change outside its workflow."""
 
-    superseded: str | None = None  # why
+    superseded: str | None = None
     look_again: bool = False
     merge: MergeState | None = None
 

@@ -1,0 +1,1 @@
+"""What the doors call: every operation on a change, with its permission check."""
