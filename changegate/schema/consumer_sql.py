@@ -1,0 +1,191 @@
+"""Judges one consumer by its SQL: the compiled text, the template that it came from, or both."""
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+from changegate.model.catalog import Asset
+from changegate.model.schema import Operation
+from changegate.schema.repo_files import RepoFile
+from changegate.schema.sql.parse import line_at
+from changegate.schema.sql.query import Query, TableName, mention
+from changegate.schema.sql.shapes import Field, Relation, Shape
+from changegate.schema.sql.uses import Comparison, Use, compare
+from changegate.schema.terrain import Surroundings, Terrain
+
+_BRANCH = re.compile(r"\{%[-+]?\s*if\b")
+_STORES_ROWS = re.compile(r"\s*(insert|merge|create\s+(\w+\s+){0,3}table)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Examined:
+    query: Query
+    surroundings: Surroundings
+    comparison: Comparison
+
+    @property
+    def certain(self) -> list[Use]:
+        return [use for use in self.comparison.uses if use.certain]
+
+
+@dataclass(frozen=True)
+class SqlVerdict:
+    uses: tuple[Use, ...]  # certain ones first
+    read: tuple[str, ...]  # the assets that the SQL names
+    output: Shape | None  # where the change shows in it
+    in_file: bool  # the first use's line is one of the repo's file
+    template: Examined | None
+    hidden_uses: bool  # macros use the column where the template does not show it
+    sees_all: bool  # no use found means that there is none
+
+
+def examine(
+    text: str | None,
+    dialect: str | None,
+    terrain: Terrain,
+    consumer: Asset | None,
+    operations: Sequence[Operation],
+    *,
+    templated: bool,
+) -> Examined | None:
+    query = Query.read(text, dialect, templated=templated) if text else None
+    if query is None:
+        return None
+    names: dict[TableName, None] = {}
+
+    def collect(name: TableName) -> Relation:
+        names[name] = None
+        return Relation(open=True)
+
+    try:
+        query.bind(collect)
+        surroundings = Surroundings(terrain, consumer, names)
+        return Examined(query, surroundings, compare(query, surroundings, operations))
+    except RecursionError:
+        return None
+
+
+def judge_sql(
+    asset: Asset,
+    file: RepoFile | None,
+    dialect: str | None,
+    terrain: Terrain,
+    operations: Sequence[Operation],
+    *,
+    file_is_proposed: bool,
+) -> SqlVerdict | None:
+    """None if it has no SQL that can be read. `file_is_proposed`: the change itself may have edited it."""
+
+    def look(text: str | None, *, templated: bool) -> Examined | None:
+        return examine(text, dialect, terrain, asset, operations, templated=templated)
+
+    raw = file.text if file else asset.raw_sql
+    compiled = look(asset.sql, templated=False)
+    template = compiled if compiled and raw == asset.sql else look(raw, templated=True)
+    if compiled and template and template is not compiled:
+        edited = file_is_proposed and asset.raw_sql and _differ(raw or "", asset.raw_sql)
+        earlier = look(asset.raw_sql, templated=True) if edited else None
+        # The compiled text is out of date, or spells out what a macro will list afresh.
+        if template.query.jinja.lists_columns or (earlier and not _hides_uses(earlier, compiled)):
+            return _verdict(asset, template, None, terrain, in_file=file is not None, trusted=True)
+    if not (compiled or template):
+        return None
+    verdict = _verdict(asset, template, compiled, terrain, in_file=file is not None)
+    if raw and not template and not verdict.uses and _BRANCH.search(raw):
+        # The compiled text holds one branch, and the others could not be parsed.
+        uses = _mentions(raw, _lost(verdict.read, terrain), "names it in a Jinja branch that cannot be read")
+        return replace(verdict, uses=uses, in_file=file is not None)
+    return verdict
+
+
+def _verdict(
+    asset: Asset,
+    template: Examined | None,
+    compiled: Examined | None,
+    terrain: Terrain,
+    *,
+    in_file: bool,
+    trusted: bool = False,
+) -> SqlVerdict:
+    texts = [examined for examined in (compiled, template) if examined]
+    own = list(template.comparison.uses) if template else []
+    if template and compiled and template is not compiled and not _BRANCH.search(template.query.text):
+        own = template.certain  # without branches, the compiled text settles what the Jinja leaves in doubt
+    rendered = compiled.comparison.uses if compiled and compiled is not template else ()
+    uses = sorted([*own, *rendered], key=lambda use: not use.certain)
+    outputs = [output for examined in texts for output in examined.comparison.outputs if output.causes]
+    output = _as_relation(asset, outputs[0]) if outputs else None
+    if output:
+        uses = sorted([*uses, *_cannot_follow(asset, output, template)], key=lambda use: not use.certain)
+    return SqlVerdict(
+        uses=tuple(uses),
+        read=tuple(dict.fromkeys(urn for examined in texts for urn in examined.surroundings.read)),
+        output=output,
+        in_file=in_file and bool(uses) and not any(uses[0] is use for use in rendered),
+        template=template,
+        hidden_uses=bool(template and compiled and _hides_uses(template, compiled)),
+        sees_all=trusted or compiled is not None or not texts[0].query.jinja.calls_macros,
+    )
+
+
+def _hides_uses(template: Examined, compiled: Examined) -> bool:
+    more = len(compiled.certain) > len(template.certain)
+    return more and (template.query.jinja.calls_macros or not template.certain)
+
+
+def _cannot_follow(asset: Asset, output: Shape, template: Examined | None) -> list[Use]:
+    """Consumers that pass columns on with `*` and fail all the same when those change."""
+    kept = asset.dbt.materialization if asset.dbt else None
+    lost = {field.name: field.cause for field in output.lost if field.cause is not None}
+    if template and (setting := mention(template.query.text, lost, template.query.jinja.configured)):
+        line, sql = line_at(template.query.text, setting.start())
+        return [Use(output.harms, "names it in its dbt config", line, sql)]
+    if lost and kept in ("incremental", "snapshot"):
+        return [Use(output.harms, "adds rows with `*` to a stored table that has the old column")]
+    is_view = kept == "view" or (kept is None and not _STORES_ROWS.match(asset.sql or ""))
+    if asset.platform == "snowflake" and is_view and len(output.before.fields) != len(output.after.fields):
+        how = "is a Snowflake view over `*`, which fails on a new number of columns until it is made again"
+        return [Use(output.causes, how)]
+    return []
+
+
+def _as_relation(asset: Asset, output: Shape) -> Shape:
+    """A query's output as its own consumers see it, with what the catalog adds."""
+    numbers: dict[Hashable, int] = {}
+    known = {field.name for field in (*output.before.fields, *output.after.fields)}
+    listed = Relation.of(asset.urn, (column.name for column in asset.columns))
+    extra = tuple(field for field in listed.fields if field.name not in known)
+
+    def owned(relation: Relation) -> Relation:
+        fields = tuple(
+            replace(field, origin=(asset.urn, numbers.setdefault(field.origin, len(numbers))))
+            for field in relation.fields
+        )
+        return Relation(fields + extra, relation.open and listed.open)
+
+    return Shape(owned(output.before), owned(output.after))
+
+
+def _lost(read: Sequence[str], terrain: Terrain) -> list[Field]:
+    return [field for urn in read for field in terrain.shape(urn).lost]
+
+
+def _mentions(text: str, lost: list[Field], how: str) -> tuple[Use, ...]:
+    found = ((field.cause, mention(text, [field.name])) for field in lost)
+    return tuple(
+        Use(frozenset({cause}), how, *line_at(text, place.start()), certain=False)
+        for cause, place in found
+        if place and cause is not None
+    )
+
+
+def unreadable_uses(text: str, terrain: Terrain, named: Sequence[str]) -> tuple[Use, ...]:
+    """For text that cannot be followed: a table's name together with a name that it loses."""
+    how = "names it in SQL that cannot be read"
+    gone = [cause for urn in named if (cause := terrain.shape(urn).after.gone) is not None]
+    whole = (Use(frozenset(gone), how, certain=False),) if gone else ()
+    return whole + _mentions(text, _lost(named, terrain), how)
+
+
+def _differ(one: str, other: str) -> bool:
+    return one.lstrip("\ufeff").split() != other.lstrip("\ufeff").split()

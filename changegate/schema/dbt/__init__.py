@@ -1,0 +1,1 @@
+"""Edits to a dbt project that follow a rename."""

@@ -1,0 +1,140 @@
+"""Drafts the edits that move consumers to the new names, and hands the rest to their owners."""
+
+from collections.abc import Iterator
+
+from changegate.model.catalog import Asset
+from changegate.model.change import SchemaChange
+from changegate.model.evidence import SchemaEvidence
+from changegate.model.plan import Draft, FileChange, Handoff
+from changegate.model.review import Effect, Phase
+from changegate.model.schema import Op
+from changegate.review.paths import is_allowed
+from changegate.schema.assess import reported
+from changegate.schema.dbt.models import edit_model, trouble_while_expanded
+from changegate.schema.dbt.properties import Leftover, Moves, edit_properties
+from changegate.schema.dbt.splice import Splice, Unsafe, apply
+from changegate.schema.findings import broken_tests, described, owner_of
+from changegate.schema.repo_files import RepoFile
+from changegate.schema.sources import item_of
+from changegate.schema.sql.query import TableName
+from changegate.schema.table_names import means
+from changegate.schema.walk import FAILING, FILE, Hit, Impact
+
+
+def draft_consumers(change: SchemaChange, evidence: SchemaEvidence) -> Draft:
+    drafter = _Drafter(change, evidence)
+    steps = [step for hit in reported(drafter.impact, evidence) for step in drafter.for_hit(hit)]
+    steps += [step for file in drafter.impact.files.properties for step in drafter.for_properties(file)]
+    steps += drafter.for_other_tests()
+    return Draft(
+        files=tuple(step for step in steps if isinstance(step, FileChange)),
+        handoffs=tuple(dict.fromkeys(step for step in steps if isinstance(step, Handoff))),
+    )
+
+
+class _Drafter:
+    def __init__(self, change: SchemaChange, evidence: SchemaEvidence) -> None:
+        self.impact = Impact(change, evidence)
+        self._evidence = evidence
+        self._expands = not change.from_dbt
+        self._documented: set[str] = set()  # assets that some YAML file describes
+
+    def for_hit(self, hit: Hit) -> Iterator[FileChange | Handoff]:
+        template = hit.sql.template if hit.sql else None
+        if hit.effect in FAILING:
+            try:
+                yield self._edited(hit)
+            except Unsafe as unsafe:
+                verb = "Check" if hit.effect is Effect.UNKNOWN else "Update"
+                yield self._handoff(hit, verb, unsafe.why, unsafe.line)
+        elif template and self._expands and (use := trouble_while_expanded(template)):
+            yield self._handoff(hit, "Before the expand step, update", f"it {use.how}", use.line)
+
+    def _edited(self, hit: Hit) -> FileChange:
+        file, sql = hit.file, hit.sql
+        line = hit.use.line if hit.use and sql and sql.in_file else None
+        if hit.effect is Effect.UNKNOWN or not (sql and hit.use):
+            raise Unsafe(f"it {hit.how}", line)
+        if file is None or not self._in_dbt_project(file):
+            raise Unsafe(f"it {hit.how}, and is not part of a dbt project in a configured repo", line)
+        if sql.template is None:
+            raise Unsafe("its Jinja could not be read as SQL")
+        if sql.hidden_uses:
+            raise Unsafe(
+                "the compiled SQL uses it where the file does not: in a macro, or in an older version"
+            )
+        for use in sql.uses:
+            if use.reading is None:
+                raise Unsafe(f"it {use.how}", use.line)
+        return self._changed(file, edit_model(sql.template, self.impact.operations, expands=self._expands))
+
+    def _in_dbt_project(self, file: RepoFile) -> bool:
+        folder = next(layout.dbt_dir for layout in self._evidence.layouts if layout.repo == file.repo)
+        return folder is not None and (folder == "." or file.path.startswith(f"{folder}/"))
+
+    def _changed(self, file: RepoFile, text: str) -> FileChange:
+        if self._evidence.phase is Phase.CONTRACT:
+            raise Unsafe("it still reads the old shape, which holds the contract step back")
+        if not is_allowed(file.path, self._evidence.allowed.get(file.repo, ())):
+            raise Unsafe(f"its file is outside repos.{file.repo}.allow")
+        try:
+            return FileChange(file.repo, file.path, file.encode(file.text), file.encode(text))
+        except UnicodeEncodeError as error:
+            raise Unsafe("the file's encoding cannot hold the new name") from error
+
+    def _handoff(self, hit: Hit, verb: str, why: str, line: int | None) -> Handoff:
+        operations = [self.impact.operations[cause] for cause in sorted(hit.causes)]
+        changes = "; ".join(f"{item_of(operation)} is {described(operation)}" for operation in operations)
+        return Handoff(
+            what=f"{verb} {hit.asset.name}: {changes}",
+            why=why,
+            owner=owner_of(hit.asset),
+            asset=None if hit.asset.kind == FILE else hit.asset.urn,
+            file=hit.file.path if hit.file else None,
+            line=line if hit.file else None,
+        )
+
+    def for_properties(self, file: RepoFile) -> Iterator[FileChange | Handoff]:
+        try:
+            results = edit_properties(file.text, self._moves)
+            yield from (self._left_over(file, result) for result in results if isinstance(result, Leftover))
+            if splices := [result for result in results if isinstance(result, Splice)]:
+                yield self._changed(file, apply(file.text, splices))
+        except Unsafe as unsafe:
+            yield Handoff(what=f"Update the column names in {file.path}", why=unsafe.why, file=file.path)
+
+    def _asset(self, name: TableName) -> Asset | None:
+        terrain = self.impact.terrain
+        called = (terrain.assets[urn] for urn in terrain.changed_called(name.parts[-1]))
+        return next((asset for asset in called if means(name, asset)), None)
+
+    def _moves(self, name: TableName) -> Moves:
+        asset = self._asset(name)
+        if asset is None:
+            return {}
+        self._documented.add(asset.urn)
+        lost = self.impact.terrain.shape(asset.urn).lost
+        operations = {f.name: self.impact.operations[f.cause] for f in lost if f.cause is not None}
+        return {name: o.to for name, o in operations.items() if o.op in (Op.RENAME_COLUMN, Op.DROP_COLUMN)}
+
+    def _left_over(self, file: RepoFile, leftover: Leftover) -> Handoff:
+        asset = self._asset(leftover.node)
+        return Handoff(
+            what=f"Update {leftover.column} of {leftover.node.parts[-1]} in {file.path}",
+            why=leftover.why,
+            owner=owner_of(asset) if asset else None,
+            asset=asset.urn if asset else None,
+            file=file.path,
+            line=leftover.line,
+        )
+
+    def for_other_tests(self) -> Iterator[Handoff]:
+        for asset, assertion, target in broken_tests(self.impact):
+            if asset.urn not in self._documented:
+                operation = target.operation
+                yield Handoff(
+                    what=f"Update the test {assertion.name}: {item_of(operation)} is {described(operation)}",
+                    why="no YAML file of a configured repo defines it",
+                    owner=owner_of(asset),
+                    asset=asset.urn,
+                )

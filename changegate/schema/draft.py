@@ -1,0 +1,25 @@
+"""The whole fix for a schema change: the migration's steps, and the edits to its consumers."""
+
+from changegate.model.change import SchemaChange
+from changegate.model.evidence import SchemaEvidence
+from changegate.model.plan import Draft
+from changegate.model.review import Assessment, Phase, Posture
+from changegate.schema.dbt.edits import draft_consumers
+from changegate.schema.recipes.draft import draft_migration
+
+
+def draft(change: SchemaChange, evidence: SchemaEvidence, assessment: Assessment) -> Draft:
+    if assessment.posture not in (Posture.READY, Posture.NEEDS_OWNER):
+        return Draft()
+    if change.from_dbt or assessment.holdouts:
+        return draft_consumers(change, evidence)
+    migration = draft_migration(change, evidence, assessment)
+    if evidence.phase is Phase.CONTRACT:
+        return migration
+    consumers = draft_consumers(change, evidence)
+    return Draft(
+        files=migration.files + consumers.files,
+        edits=migration.edits,
+        handoffs=migration.handoffs + consumers.handoffs,
+        has_contract=migration.has_contract,
+    )

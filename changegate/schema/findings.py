@@ -1,0 +1,179 @@
+"""Puts the hits of a walk into the words of a report."""
+
+from collections.abc import Iterator
+
+from changegate.model.catalog import Assertion, Asset, Vocabulary
+from changegate.model.review import Effect, Finding, Impacted, Severity
+from changegate.model.schema import Op, Operation
+from changegate.review.graph import failing_assertions, impacted
+from changegate.review.posture import REMOVAL_FORBIDDEN
+from changegate.review.severity import severity_on
+from changegate.schema.sources import REMOVALS, Target, item_of
+from changegate.schema.table_names import qualified
+from changegate.schema.walk import FILE, Hit, Impact
+
+_RULES = {
+    Effect.BREAKS: "breaking_change",
+    Effect.UNKNOWN: "unknown_consumer",
+    Effect.RESHAPED: "reshaped_consumer",
+}
+
+
+def described(operation: Operation) -> str:
+    """Completes "The column is …"."""
+    if operation.op in (Op.RENAME_COLUMN, Op.RENAME_TABLE):
+        return f"renamed to {operation.to}"
+    if operation.op is Op.CHANGE_TYPE:
+        return f"changed to {operation.to}"
+    return {Op.ADD_COLUMN: "added", Op.SET_NOT_NULL: "made NOT NULL"}.get(operation.op, "dropped")
+
+
+def owner_of(asset: Asset) -> str | None:
+    return asset.owners[0] if asset.owners else None
+
+
+def entry(hit: Hit, impact: Impact) -> Impacted:
+    about = item_of(impact.operations[min(hit.use.causes if hit.use else hit.causes)])
+    reason = f"It {hit.how}." if hit.effect is Effect.DOWNSTREAM else f"{about}: it {hit.how}."
+    line, sql = (hit.use.line, hit.use.sql) if hit.use else (None, None)
+    details = {"column_path": _column_path(hit, impact), "sql_line": line, "sql": sql}
+    return impacted(hit.asset, hit.effect, hit.path, reason).model_copy(update=details)
+
+
+def _column_path(hit: Hit, impact: Impact) -> tuple[str, ...]:
+    """The column hop by hop, for as far as `*` or column lineage carries it."""
+    terrain = impact.terrain
+    target = impact.targets[min(hit.use.causes if hit.use else hit.causes)]
+    column = target.operation.column
+    if not column or not target.lineage:
+        return ()
+    proven = target.lineage.column_paths.get(column, {}).get(hit.asset.urn)
+    if proven and not hit.use:
+        return proven
+    hops = [f"{qualified(terrain.assets[hit.path[0]])[-1]}.{column}"]
+    for parent, urn in zip(hit.path, hit.path[1:], strict=False):
+        if urn not in terrain.assets:
+            break
+        if target.index not in terrain.shape(urn).causes:
+            derived = terrain.derived[urn].get((parent, column.lower()))
+            if not derived:
+                break
+            column = derived[0]
+        hops.append(f"{qualified(terrain.assets[urn])[-1]}.{column}")
+    return tuple(hops)
+
+
+def of_hit(hit: Hit, impact: Impact, *, patchable: bool) -> Iterator[Finding]:
+    if hit.effect not in _RULES:
+        return
+    for cause in sorted(hit.causes):
+        target = impact.targets[cause]
+        if hit.effect is Effect.RESHAPED and not target.destructive:
+            continue
+        use = (
+            next((use for use in hit.sql.uses if cause in use.causes), None) if hit.sql and hit.use else None
+        )
+        outcome = {
+            Effect.BREAKS: "It fails or changes its result",
+            Effect.UNKNOWN: "It may fail",
+            Effect.RESHAPED: "Whatever reads it outside the catalog sees the change",
+        }[hit.effect]
+        in_file = bool(hit.file and hit.sql and hit.sql.in_file)
+        yield Finding(
+            rule=_RULES[hit.effect],
+            severity=Severity.LOW if hit.effect is Effect.RESHAPED else severity_on(hit.asset),
+            asset=None if hit.asset.kind == FILE else hit.asset.urn,
+            asset_name=hit.asset.name,
+            item=item_of(target.operation),
+            expected=_expected(target),
+            observed=described(target.operation),
+            owner=owner_of(hit.asset),
+            harm=f"{hit.asset.name} {use.how if use else hit.how}. {outcome}.",
+            file=hit.file.path if hit.file else None,
+            line=use.line if use and in_file else None,
+            patchable=patchable,
+            corroboration=failing_assertions(hit.asset),
+        )
+
+
+def _expected(target: Target) -> str:
+    if target.operation.op is Op.CHANGE_TYPE and target.columns and target.columns[0].type:
+        return target.columns[0].type
+    if target.operation.op is Op.ADD_COLUMN:
+        return f"no {target.operation.column}"
+    return target.operation.column or target.operation.table
+
+
+def broken_tests(impact: Impact) -> Iterator[tuple[Asset, Assertion, Target]]:
+    """Tests on a column that loses its name, in the changed table or wherever `*` carries it."""
+    for urn, shape in impact.terrain.changed.items():
+        asset = impact.terrain.assets[urn]
+        causes = {field.name: field.cause for field in shape.lost}
+        for assertion in asset.assertions:
+            cause = causes.get((assertion.column or "").lower().strip('"`'))
+            removed = cause is not None and impact.operations[cause].op in REMOVALS
+            if removed and cause is not None and not impact.is_attested(assertion.urn):
+                yield asset, assertion, impact.targets[cause]
+
+
+def of_test(asset: Asset, assertion: Assertion, target: Target, *, patchable: bool) -> Finding:
+    return Finding(
+        rule="broken_test",
+        severity=Severity.LOW,
+        asset=asset.urn,
+        asset_name=asset.name,
+        item=item_of(target.operation),
+        expected=assertion.name,
+        observed=described(target.operation),
+        owner=owner_of(asset),
+        harm=f"The test {assertion.name} checks {assertion.column} of {asset.name}, and can no longer run.",
+        patchable=patchable,
+        corroboration=failing_assertions(asset),
+    )
+
+
+def of_removal(target: Target, vocabulary: Vocabulary) -> Finding | None:
+    label = target.label(vocabulary.no_removal) if target.operation.op in REMOVALS else None
+    if not (label and target.asset):
+        return None
+    return Finding(
+        rule=REMOVAL_FORBIDDEN,
+        severity=Severity.CRITICAL,
+        asset=target.asset.urn,
+        asset_name=target.asset.name,
+        item=item_of(target.operation),
+        expected=f"kept, under {label}",
+        observed=described(target.operation),
+        owner=owner_of(target.asset),
+        harm=f"The catalog marks it {label}. It stays as it is until that mark is lifted there.",
+        file=target.operation.file,
+        line=target.operation.line,
+    )
+
+
+def of_missing_owner(asset: Asset, sensitive: Target | None) -> Finding:
+    reach = f"The sensitive {item_of(sensitive.operation)} reaches it, and nobody" if sensitive else "Nobody"
+    return Finding(
+        rule="missing_owner",
+        severity=severity_on(asset, floor=Severity.HIGH) if sensitive else Severity.LOW,
+        asset=asset.urn,
+        asset_name=asset.name,
+        expected="an owner",
+        observed="none",
+        harm=f"{reach} can be told that {asset.name} is affected.",
+    )
+
+
+def contract_due(first: Operation, asset: Asset | None) -> Finding:
+    return Finding(
+        rule="contract_due",
+        severity=Severity.LOW,
+        asset=asset.urn if asset else None,
+        asset_name=asset.name if asset else None,
+        item=item_of(first),
+        expected="only the new shape",
+        observed="both shapes",
+        owner=owner_of(asset) if asset else None,
+        harm="Nobody reads the old shape any more, so the contract step can finish the migration.",
+        patchable=True,
+    )

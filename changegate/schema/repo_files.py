@@ -1,0 +1,48 @@
+"""The repo files that the evidence holds, as text that can be written back unchanged."""
+
+import codecs
+from dataclasses import dataclass
+
+from changegate.model.evidence import SchemaEvidence
+
+_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True)
+class RepoFile:
+    repo: str
+    path: str
+    text: str  # a byte order mark stays, as its first character
+    encoding: str
+
+    @classmethod
+    def decode(cls, repo: str, path: str, content: bytes) -> "RepoFile":
+        encoding = _MARKS.get(content[:2], "utf-8")
+        try:
+            return cls(repo, path, content.decode(encoding), encoding)
+        except UnicodeDecodeError:
+            return cls(repo, path, content.decode("latin-1"), "latin-1")
+
+    def encode(self, text: str) -> bytes:
+        return text.encode(self.encoding)
+
+
+@dataclass(frozen=True)
+class RepoFiles:
+    models: dict[str, RepoFile]  # by URN
+    properties: list[RepoFile]
+    queries: list[RepoFile]
+
+    @classmethod
+    def of(cls, evidence: SchemaEvidence) -> "RepoFiles":
+        digests = {(document.repo, document.name): document.digest for document in evidence.documents}
+
+        def file(repo: str, path: str) -> RepoFile:
+            return RepoFile.decode(repo, path, evidence.contents[digests[repo, path]])
+
+        layouts = evidence.layouts
+        return cls(
+            {urn: file(layout.repo, path) for layout in layouts for urn, path in layout.dbt_files.items()},
+            [file(layout.repo, path) for layout in layouts for path in layout.dbt_properties],
+            [file(layout.repo, path) for layout in layouts for path in layout.queries],
+        )

@@ -1,0 +1,1 @@
+"""What a change of shape does to one piece of SQL."""

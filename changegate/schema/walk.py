@@ -1,0 +1,247 @@
+"""Walks down from the changed tables. Lineage nominates the consumers and their SQL decides."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from changegate.model.catalog import Asset
+from changegate.model.change import SchemaChange
+from changegate.model.evidence import SchemaEvidence
+from changegate.model.review import Effect, Phase
+from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
+from changegate.schema.repo_files import RepoFile, RepoFiles
+from changegate.schema.sources import Target, reshape, targets
+from changegate.schema.sql.parse import dialect_of
+from changegate.schema.sql.query import mention
+from changegate.schema.sql.shapes import Shape
+from changegate.schema.sql.uses import Use
+from changegate.schema.table_names import qualified
+from changegate.schema.terrain import Terrain
+
+FAILING = (Effect.BREAKS, Effect.UNKNOWN)
+FILE = "file"  # the kind of a consumer that only the repo knows
+_WORD = re.compile(r"[\w$]+")
+
+
+@dataclass(frozen=True)
+class Hit:
+    asset: Asset
+    effect: Effect
+    causes: frozenset[int]  # indexes of operations
+    path: tuple[str, ...]
+    how: str  # completes "It …"
+    use: Use | None = None
+    file: RepoFile | None = None
+    sql: SqlVerdict | None = None
+
+
+def words(text: str) -> set[str]:
+    return {word.removeprefix("__dbt__cte__") for word in _WORD.findall(text.lower())}
+
+
+class Impact:
+    """`hits` holds every consumer that the change reaches, parents first."""
+
+    def __init__(self, change: SchemaChange, evidence: SchemaEvidence) -> None:
+        self.operations = change.migration.operations
+        self.targets = {target.index: target for target in targets(change, evidence)}
+        self.files = RepoFiles.of(evidence)
+        self.hits: dict[str, Hit] = {}
+        self.phase = evidence.phase
+        self._dialect = change.migration.dialect
+        self._proposed = evidence.phase is not Phase.CONTRACT and bool(change.from_dbt or change.pull_request)
+        self._attested = {attestation.subject for attestation in evidence.attestations}
+        self._paths: dict[str, tuple[str, ...]] = {}
+        self._judged: set[str] = set()
+        self.sources: dict[str, list[Target]] = defaultdict(list)
+        lineages = {}
+        for target in self.targets.values():
+            if target.lineage and target.asset and not target.ignored:
+                self.sources[target.asset.urn].append(target)
+                lineages[target.operation.table] = target.lineage
+        self.terrain = Terrain(lineages.values())
+        for urn, own in self.sources.items():
+            self.terrain.record(urn, reshape(self.terrain.steady(urn), own, self.phase))
+            self._paths[urn] = (urn,)
+        order = self.terrain.order(self.sources)
+        self._walk(order)
+        self._add_unconnected(set(order))
+        self._add_files()
+
+    def is_attested(self, *subjects: str) -> bool:
+        return not self._attested.isdisjoint(subjects)
+
+    def _walk(self, order: list[str]) -> None:
+        rank = {urn: place for place, urn in enumerate(order)}
+        cyclic = any(rank[child] < rank[urn] for urn in order for child in self.terrain.children[urn])
+        seen = []
+        while True:
+            for urn in order:
+                self._visit(self.terrain.assets[urn])
+            state = {urn: (hit.effect, hit.causes) for urn, hit in self.hits.items()}
+            if not cyclic or state in seen:
+                return
+            seen.append(state)
+
+    def _visit(self, asset: Asset) -> None:
+        terrain, urn = self.terrain, asset.urn
+        if urn in self.sources and terrain.shape(urn).after.gone is not None:
+            return
+        carriers = [parent for parent in terrain.parents[urn] if parent in terrain.changed]
+        sql = self._sql_of(asset) if carriers or self._names_a_change(asset) else None
+        read = [parent for parent in sql.read if parent in terrain.changed] if sql else []
+        accounted = set(read) if sql and (sql.sees_all or sql.uses) else set()
+        candidates = [
+            self._by_sql(asset, sql, read),
+            self._by_lineage(asset, [parent for parent in carriers if parent not in accounted], sql),
+        ]
+        failing = [hit for hit in candidates if hit and not self._settled(hit)]
+        output = sql.output if sql else None
+        hit = (
+            min(failing, key=lambda hit: FAILING.index(hit.effect), default=None)
+            or self._fed(asset)
+            or self._reshaped(asset, output, read)
+        )
+        if output and read:
+            terrain.record(
+                urn, reshape(output, self.sources[urn], self.phase) if urn in self.sources else output
+            )
+            self._paths.setdefault(urn, self._path(urn, read, output.causes))
+        if hit:
+            earlier = self.hits.get(urn)
+            path = earlier.path if earlier and earlier.effect is hit.effect else hit.path
+            self.hits[urn] = replace(hit, path=path, file=self.files.models.get(urn), sql=sql)
+
+    def _names_a_change(self, asset: Asset) -> bool:
+        file = self.files.models.get(asset.urn)
+        text = f"{asset.sql or ''} {file.text if file else ''}"
+        return any(urn != asset.urn for word in words(text) for urn in self.terrain.changed_called(word))
+
+    def _sql_of(self, asset: Asset) -> SqlVerdict | None:
+        file, dialect = self.files.models.get(asset.urn), dialect_of(asset.platform, self._dialect)
+        self._judged.add(asset.urn)
+        return judge_sql(asset, file, dialect, self.terrain, self.operations, file_is_proposed=self._proposed)
+
+    def _settled(self, hit: Hit) -> bool:
+        """A person's word settles a doubt; before the contract step it also releases a known reader."""
+        open_to_it = hit.effect is Effect.UNKNOWN or self.phase is Phase.CONTRACT
+        return open_to_it and self.is_attested(hit.asset.urn, *hit.asset.twins)
+
+    def _path(self, urn: str, parents: list[str], causes: frozenset[int]) -> tuple[str, ...]:
+        carrying = [parent for parent in parents if self.terrain.shape(parent).causes & causes] or parents
+        return (*min((self._paths[parent] for parent in carrying), key=len), urn)
+
+    def _by_sql(self, asset: Asset, sql: SqlVerdict | None, read: list[str]) -> Hit | None:
+        return self._by_uses(asset, sql.uses, read) if sql and read else None
+
+    def _by_uses(self, asset: Asset, uses: tuple[Use, ...], read: list[str]) -> Hit | None:
+        if not uses:
+            return None
+        first = uses[0]
+        causes = frozenset(cause for use in uses for cause in use.causes)
+        effect = Effect.BREAKS if first.certain else Effect.UNKNOWN
+        return Hit(asset, effect, causes, self._path(asset.urn, read, first.causes), first.how, first)
+
+    def _by_lineage(self, asset: Asset, parents: list[str], sql: SqlVerdict | None) -> Hit | None:
+        """For parents that no SQL speaks for. Column lineage can prove a use, but never its absence."""
+        parents = [parent for parent in parents if self.terrain.shape(parent).harms]
+        if not parents:
+            return None
+        harms = frozenset(cause for parent in parents for cause in self.terrain.shape(parent).harms)
+        gone = {cause for parent in parents if (cause := self.terrain.shape(parent).after.gone) is not None}
+        proven = frozenset(gone | {cause for parent in parents for cause in self._derives(asset, parent)})
+        if proven:
+            how = "reads the table" if gone else "takes values from it, by the catalog's column lineage"
+            return Hit(asset, Effect.BREAKS, proven, self._path(asset.urn, parents, proven), how)
+        if sql:
+            why = "its SQL does not show how" if sql.sees_all else "macros hide its SQL"
+        else:
+            why = (
+                "its SQL cannot be read" if asset.sql or asset.raw_sql else "the catalog holds no SQL for it"
+            )
+        how = f"reads the table, and {why}"
+        return Hit(asset, Effect.UNKNOWN, harms, self._path(asset.urn, parents, harms), how)
+
+    def _derives(self, asset: Asset, parent: str) -> Iterable[int]:
+        terrain = self.terrain
+        # A job's column lineage runs from its inputs straight to its outputs.
+        ends = [asset.urn, *(terrain.children[asset.urn] if asset.kind == "dataJob" else ())]
+        edges = [terrain.derived[end] for end in ends if terrain.derived[end]]
+        for field in terrain.shape(parent).lost:
+            if field.cause is None:
+                continue
+            by_edge = any((parent, field.name) in derived for derived in edges)
+            if by_edge or (not edges and self._reaches(field.cause, asset.urn)):
+                yield field.cause
+
+    def _reaches(self, cause: int, urn: str) -> bool:
+        target = self.targets[cause]
+        return bool(
+            target.lineage and urn in target.lineage.column_reach.get(target.operation.column or "", ())
+        )
+
+    def _fed(self, asset: Asset) -> Hit | None:
+        above = (self.hits.get(parent) for parent in self.terrain.parents[asset.urn])
+        feeding = [hit for hit in above if hit and hit.effect is not Effect.RESHAPED]
+        if not feeding or asset.urn in self.sources:
+            return None
+        nearest = min(feeding, key=lambda hit: len(hit.path))
+        causes = frozenset(cause for hit in feeding for cause in hit.causes)
+        return Hit(
+            asset, Effect.DOWNSTREAM, causes, (*nearest.path, asset.urn), f"is fed by {nearest.asset.name}"
+        )
+
+    def _reshaped(self, asset: Asset, output: Shape | None, read: list[str]) -> Hit | None:
+        if not (output and read and (output.lost or output.gained)):
+            return None
+        causes = frozenset(f.cause for f in (*output.lost, *output.gained) if f.cause is not None)
+        path = self._path(asset.urn, read, causes)
+        return Hit(asset, Effect.RESHAPED, causes, path, "passes it on with `*`, so its own columns change")
+
+    def _add_unconnected(self, walked: set[str]) -> None:
+        """The catalog's walk passes through deleted assets, and so finds consumers that no edge reaches."""
+        for source, own in self.sources.items():
+            harms, lineage = self.terrain.shape(source).harms, own[0].lineage
+            for urn in lineage.downstream if lineage and harms else ():
+                if urn not in walked and urn not in self.hits and urn in self.terrain.assets:
+                    how = "is downstream of the table by a route that the catalog does not show"
+                    hit = Hit(self.terrain.assets[urn], Effect.UNKNOWN, harms, (source, urn), how)
+                    if not self._settled(hit):
+                        self.hits[urn] = hit
+
+    def _add_files(self) -> None:
+        # A view's definition in the repo is the same consumer as the view in the catalog.
+        reported = {qualified(hit.asset)[-1] for hit in self.hits.values() if hit.effect is Effect.BREAKS}
+        unjudged = [file for urn, file in self.files.models.items() if urn not in self._judged]
+        for file in [*self.files.queries, *unjudged]:
+            stem = file.path.rsplit("/", 1)[-1].rsplit(".", 1)[0].lower()
+            if (hit := self._by_file(file)) and not self._settled(hit):
+                source = self.terrain.assets[hit.path[0]]
+                defines_source = stem == qualified(source)[-1] and hit.effect is Effect.UNKNOWN
+                if stem not in reported and not defines_source:
+                    self.hits[hit.asset.urn] = hit
+
+    def _by_file(self, file: RepoFile) -> Hit | None:
+        terrain = self.terrain
+        named = sorted({urn for word in words(file.text) for urn in terrain.changed_called(word)})
+        if not named:
+            return None
+        place = file.path if file.repo == "." else f"{file.repo}/{file.path}"
+        asset = Asset(urn=f"{FILE}:{place}", name=file.path, kind=FILE, twins=(file.path,))
+        dialect = self._dialect or dialect_of(terrain.assets[named[0]].platform, None)
+        examined = examine(file.text, dialect, terrain, None, self.operations, templated=True)
+        uses = examined.comparison.uses if examined else ()
+        if not uses and (examined is None or _has_opaque_part(examined.query.statements, file.text)):
+            uses = unreadable_uses(file.text, terrain, named)
+        hit = self._by_uses(asset, uses, named)
+        sql = SqlVerdict(uses, tuple(named), None, True, examined, hidden_uses=False, sees_all=True)
+        return hit and replace(hit, file=file, sql=sql)
+
+
+def _has_opaque_part(statements: tuple[exp.Expr, ...], text: str) -> bool:
+    """Routines and macros, whose bodies the parser keeps as text."""
+    unparsed = any(statement.find(exp.Command) for statement in statements)
+    return unparsed or mention(text, ["function", "procedure", "trigger", "endmacro", "endtest"]) is not None

@@ -1,0 +1,104 @@
+"""Finds a repo's migrations and its dbt project."""
+
+import re
+from collections import Counter
+from posixpath import basename, dirname, normpath
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from changegate.model.evidence import RepoLayout
+from changegate.repo.tree import Tree
+
+_FOREIGN = {
+    "node_modules",
+    "dbt_packages",
+    "dbt_modules",
+    "site-packages",
+    "target",
+    "vendor",
+    "venv",
+    ".venv",
+}
+_FOLDER = re.compile(r"(.*?(?:^|/)(?:migrations?|migrate|changelogs?|schemachange))/", re.IGNORECASE)
+_VERSIONED = re.compile(r"V\d[\d._]*__.+\.sql|\d+_.+\.up\.sql", re.IGNORECASE)
+_PRISMA_PROVIDER = re.compile(rb'provider\s*=\s*"(\w+)"')
+_DIALECTS = {
+    **{name: name for name in ("postgres", "mysql", "sqlite", "snowflake", "bigquery", "duckdb")},
+    **{"postgresql": "postgres", "sqlserver": "tsql", "mssql": "tsql"},
+}
+_DBT_FOLDERS = {
+    "model-paths": "models",
+    "seed-paths": "seeds",
+    "snapshot-paths": "snapshots",
+    "test-paths": "tests",
+}
+
+
+def discover(tree: Tree) -> dict[str, Any]:
+    """The `migrations`, `dbt`, `dialect` and `allow` keys of the repo's config, where they can be told."""
+    paths = own_paths(tree)
+    found: dict[str, Any] = {}
+    allow: list[str] = []
+    if migrations := migration_folder(paths):
+        found["migrations"] = {"dir": migrations}
+        allow += [f"{migrations}/**", f"{RepoLayout.model_fields['contract_dir'].default}/**"]
+    if project := dbt_folder(paths):
+        found["dbt"] = {"dir": project}
+        settings = dbt_settings(tree, project)
+        for key, default in _DBT_FOLDERS.items():
+            listed = settings.get(key)
+            folders = [
+                normpath(f"{project}/{f}") for f in (listed if isinstance(listed, list) else [default])
+            ]
+            allow += [f"{folder}/**" for folder in folders if any(p.startswith(f"{folder}/") for p in paths)]
+    if dialect := _dialect(tree, migrations, project):
+        found["dialect"] = dialect
+    return {**found, "allow": allow} if allow else found
+
+
+def own_paths(tree: Tree) -> list[str]:
+    """Without installed packages and build output."""
+    return sorted(path for path in tree.paths() if _FOREIGN.isdisjoint(path.split("/")[:-1]))
+
+
+def migration_folder(paths: list[str]) -> str | None:
+    """The one with the most migrations."""
+    folders: Counter[str] = Counter()
+    for path in paths:
+        named = _FOLDER.match(path)
+        if dirname(path).endswith("versions") and f"{dirname(dirname(path))}/env.py" in paths:
+            folders[dirname(path)] += 1  # Alembic
+        elif (
+            named and path.lower().endswith((".sql", ".py", ".rb", ".cs")) and basename(path) != "__init__.py"
+        ):
+            folders[named[1]] += 1
+        elif _VERSIONED.fullmatch(basename(path)) and dirname(path):
+            folders[dirname(path)] += 1
+    return folders.most_common(1)[0][0] if folders else None
+
+
+def dbt_folder(paths: list[str]) -> str | None:
+    projects = [path for path in paths if basename(path) == "dbt_project.yml"]
+    return (dirname(min(projects, key=lambda path: path.count("/"))) or ".") if projects else None
+
+
+def dbt_settings(tree: Tree, project: str, name: str = "dbt_project.yml") -> dict[str, Any]:
+    try:
+        settings = YAML(typ="safe", pure=True).load(tree.read(normpath(f"{project}/{name}")) or b"")
+    except (YAMLError, ValueError):
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
+def _dialect(tree: Tree, migrations: str | None, project: str | None) -> str | None:
+    lock = tree.read(f"{migrations}/migration_lock.toml") if migrations else None
+    if provider := _PRISMA_PROVIDER.search(lock or b""):
+        return _DIALECTS.get(provider[1].decode())
+    # The warehouse that dbt builds in need not be the database that the migrations run on.
+    profiles = dbt_settings(tree, project, "profiles.yml") if project and not migrations else {}
+    outputs = [p.get("outputs") for p in profiles.values() if isinstance(p, dict)]
+    targets = [t for output in outputs if isinstance(output, dict) for t in output.values()]
+    kinds = {str(target.get("type")) for target in targets if isinstance(target, dict)}
+    return _DIALECTS.get(kinds.pop()) if len(kinds) == 1 else None
