@@ -1,0 +1,1 @@
+"""The review desk: server-drawn pages over the service. It holds no rules."""
