@@ -63,6 +63,7 @@ class Asset(Frozen):
     criticality: Severity | None = None
     customer_facing: bool | None = None
     simulated: bool = False
+    removed: bool = False  # soft-deleted, and kept only because lineage runs through it
     columns: tuple[Column, ...] = ()
     sql: str | None = None  # compiled
     raw_sql: str | None = None  # as written, Jinja included

@@ -1,0 +1,69 @@
+"""Turns dbt's artifacts into proposals, through DataHub's own dbt source."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from datahub.emitter.mcp import MetadataChangeProposalWrapper
+from datahub.emitter.mcp_builder import mcps_from_mce
+from datahub.ingestion.api.common import PipelineContext
+from datahub.ingestion.source.dbt.dbt_core import DBTCoreConfig, DBTCoreSource
+from datahub.metadata.schema_classes import MetadataChangeEventClass, MetadataChangeProposalClass
+
+from changegate.catalog.connection import Connection
+from changegate.catalog.dbt_gaps import missing_lineage
+from changegate.catalog.relationships import Json
+from changegate.catalog.validity import WRONG_SHAPE
+from changegate.errors import BadInput
+
+# Where DataHub's name for a platform is not that of dbt's adapter.
+_PLATFORMS = {"sqlserver": "mssql", "synapse": "mssql", "fabric": "mssql", "spark": "hive"}
+_REMEDY = "Run `dbt docs generate` and give its target folder."
+
+# What the source logs is in its report too, which is passed on below.
+logging.getLogger("datahub").addHandler(logging.NullHandler())
+
+
+def dbt_proposals(
+    connection: Connection, path: Path, manifest: Json, warn: Callable[[str], None]
+) -> list[MetadataChangeProposalClass]:
+    adapter = manifest["metadata"].get("adapter_type") if isinstance(manifest["metadata"], dict) else None
+    if not isinstance(adapter, str) or not adapter:
+        raise BadInput(f"{path} is not a dbt manifest that names its adapter", _REMEDY)
+    platform = _PLATFORMS.get(adapter, adapter)
+    catalog, results = path.with_name("catalog.json"), path.with_name("run_results.json")
+    connection.ping()  # the source takes an outage for an empty catalog
+    try:
+        with connection.explained():
+            config = DBTCoreConfig(
+                manifest_path=str(path),
+                catalog_path=str(catalog) if catalog.exists() else None,
+                run_results_paths=[str(results)] if results.exists() else [],
+                target_platform=platform,
+                use_identifiers=True,  # else a source is filed under its name, not under its table's
+            )
+            # Run by hand, because a Pipeline asks the internet for the newest version.
+            source = DBTCoreSource(config, PipelineContext(run_id="changegate", graph=connection.graph))
+            made = [unit.metadata for unit in source.get_workunits()]
+        notes = missing_lineage(manifest, platform, has_catalog=catalog.exists())
+    except (*WRONG_SHAPE, OSError) as error:
+        raise BadInput(
+            f"The dbt artifacts in {path.parent} cannot be read: {error!r:.300}", _REMEDY
+        ) from None
+    report = source.get_report()
+    for failure in report.failures:
+        raise BadInput(
+            f"DataHub's dbt source failed on {path.parent}: {failure.message} {failure.context}", _REMEDY
+        )
+    if not made:
+        raise BadInput(f"{path} has no models, seeds or sources", _REMEDY)
+    for note in notes:
+        warn(note)
+    for warning in report.warnings:
+        warn(f"DataHub's dbt source: {warning.message.rstrip('.')} ({'; '.join(warning.context)[:300]}).")
+    proposals = [
+        one
+        for item in made
+        for one in (mcps_from_mce(item) if isinstance(item, MetadataChangeEventClass) else [item])
+    ]
+    return [one.make_mcp() if isinstance(one, MetadataChangeProposalWrapper) else one for one in proposals]

@@ -1,0 +1,111 @@
+"""Finds the catalog's entries for a table that a migration names."""
+
+from datahub.utilities.urn_encoder import UrnEncoder
+
+from changegate.catalog.assets import instance_of, table_name
+from changegate.catalog.connection import Connection
+from changegate.catalog.records import Records, is_dbt
+from changegate.catalog.relationships import Json
+from changegate.catalog.urns import key_of, name_in, platform_of
+from changegate.errors import Unavailable
+from changegate.model.catalog import TableScope, ToolCall
+
+PAGE = 1_000
+
+# A filter, not a text search: that one ranks, stems and stops at a window. No view applies here either.
+_QUERY = """
+query findTable($part: String!, $count: Int!, $after: String) {
+  scrollAcrossEntities(input: {
+    types: [DATASET], query: "*", count: $count, scrollId: $after
+    orFilters: [{and: [{field: "urn", condition: CONTAIN, values: [$part]}]}]
+    searchFlags: {skipCache: true, skipAggregates: true, skipHighlighting: true}
+  }) { total nextScrollId searchResults { entity { urn } } }
+}
+"""
+
+# Their "datasets" are named after the tables that they read, and no migration changes one.
+_REPORTING_TOOLS = {
+    "looker",
+    "tableau",
+    "powerbi",
+    "mode",
+    "superset",
+    "preset",
+    "metabase",
+    "sigma",
+    "qlik-sense",
+}
+_PLATFORM_ALIASES = {"postgresql": "postgres", "tsql": "mssql", "sqlserver": "mssql"}
+
+
+def find_table(
+    connection: Connection, parts: tuple[str, ...], scope: TableScope, calls: list[ToolCall]
+) -> list[str]:
+    wanted = ".".join(parts).lower().split(".")
+    if not wanted[-1]:
+        return []
+    platform = scope.platform and _PLATFORM_ALIASES.get(scope.platform.lower(), scope.platform.lower())
+    named = [
+        urn
+        for urn in _containing(connection, UrnEncoder.encode_string(wanted[-1]), calls)
+        if _parts(urn)[-1] == wanted[-1] and platform_of(urn) not in _REPORTING_TOOLS - {platform}
+    ]
+    records = Records(connection, ["datasetProperties"], calls)
+    records.read(named)
+    full, partial = set(), set()
+    for urn in named:
+        ranked = records.ranked(urn)
+        if records.removed(urn) or (
+            platform and platform not in ((platform_of(one) or "").lower() for one in ranked)
+        ):
+            continue
+        for twin in ranked:
+            if _in_scope(twin, records, wanted, scope):
+                table = table_name(twin, records.all[twin]).lower().split(".")
+                if _parts(twin)[-len(wanted) :] == wanted:
+                    full.add(ranked[0])
+                elif wanted[-len(table) :] == table:  # the catalog leaves out the database or the schema
+                    partial.add(ranked[0])
+    return sorted(full or partial, key=lambda urn: (is_dbt(urn), urn))
+
+
+def _parts(urn: str) -> list[str]:
+    return name_in(urn).lower().split(".")
+
+
+def _in_scope(urn: str, records: Records, wanted: list[str], scope: TableScope) -> bool:
+    if scope.env and key_of(urn)[2:] != (scope.env.upper(),):
+        return False
+    table = table_name(urn, records.all[urn]).lower()
+    if scope.platform_instance:
+        instance = scope.platform_instance.lower()
+        stated = instance_of(records.all[urn])
+        if not (stated.lower() == instance if stated else name_in(urn).lower().startswith(f"{instance}.")):
+            return False
+        table = name_in(urn).lower().removeprefix(f"{instance}.")
+    # The settings fill in what the migration leaves out; they never overrule what it says.
+    schema = scope.default_schema.lower() if scope.default_schema and len(wanted) < 2 else None
+    database = scope.database.lower() if scope.database and len(wanted) < 3 else None
+    *above, _ = table.split(".")
+    if len(above) == 1:  # a schema or a database, by platform
+        return len(wanted) > 1 or not (schema or database) or above[0] in (schema, database)
+    return not above or (schema in (None, above[-1]) and database in (None, above[-2]))
+
+
+def _containing(connection: Connection, part: str, calls: list[ToolCall]) -> set[str]:
+    urns: set[str] = set()
+    variables: Json = {"part": part, "count": PAGE, "after": None}
+    total = 0
+    while True:
+        page = connection.query("findTable", _QUERY, variables, {"name": part}, calls)["scrollAcrossEntities"]
+        before, total = len(urns), max(total, page["total"])
+        urns |= {row["entity"]["urn"] for row in page["searchResults"]}
+        variables["after"] = page["nextScrollId"]
+        if not variables["after"] or len(urns) == before:
+            break
+    if len(urns) < total:
+        raise Unavailable(
+            f"The catalog's search for {part} gave {len(urns):,} of {total:,} results",
+            "Try again once its index has settled.",
+        )
+    return urns

@@ -1,0 +1,1 @@
+"""A local catalog on SQLite that speaks DataHub's wire protocol."""

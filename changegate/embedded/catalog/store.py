@@ -1,0 +1,112 @@
+"""Aspects, and the edges that they state, in SQLite."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from changegate.catalog.relationships import Json, column_edges, lineage_edges, relationships_in, targets
+from changegate.catalog.urns import kind_of
+from changegate.errors import BadInput
+
+_SCHEMA = """
+PRAGMA journal_mode=WAL;
+PRAGMA synchronous=FULL;
+CREATE TABLE IF NOT EXISTS entities (urn TEXT PRIMARY KEY, kind TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS aspects (urn TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (urn, name));
+CREATE TABLE IF NOT EXISTS events (
+    urn TEXT, name TEXT, at INTEGER, value TEXT, PRIMARY KEY (urn, name, at, value));
+CREATE TABLE IF NOT EXISTS edges (
+    stated_by TEXT, aspect TEXT, type TEXT, source TEXT, target TEXT,
+    PRIMARY KEY (stated_by, aspect, type, source, target)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS edges_out ON edges (source, type, target);
+CREATE INDEX IF NOT EXISTS edges_in ON edges (target, type, source);
+"""
+
+# The type of the edges that run from an upstream entity or field to a downstream one.
+FEEDS = "feeds"
+
+
+class Store:
+    def __init__(self, path: Path | None) -> None:
+        self._lock = threading.Lock()
+        try:
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(
+                path or ":memory:", timeout=30, check_same_thread=False, isolation_level=None
+            )
+            self._db.executescript(_SCHEMA)
+        except (sqlite3.Error, OSError) as error:
+            raise BadInput(
+                f"The embedded catalog cannot use {path}: {error}",
+                "Name a writable file, or move this one away and load the catalog again.",
+            ) from error
+
+    @contextmanager
+    def transaction(self, *, writing: bool = False) -> Iterator[None]:
+        """Every other method is called inside one. A write is on disk when the block ends."""
+        with self._lock, self._db:
+            self._db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            yield
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def exists(self, urn: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM entities WHERE urn = ?", (urn,)).fetchone())
+
+    def urns(self, kinds: Sequence[str]) -> list[str]:
+        query = "SELECT urn FROM entities WHERE kind IN (SELECT value FROM json_each(?)) ORDER BY urn"
+        return [urn for (urn,) in self._db.execute(query, (json.dumps(kinds),))]
+
+    def texts(self, urn: str) -> dict[str, str]:
+        """An entity's aspects, still as JSON text."""
+        return dict(self._db.execute("SELECT name, value FROM aspects WHERE urn = ?", (urn,)))
+
+    def aspect(self, urn: str, name: str) -> Json | None:
+        row = self._db.execute("SELECT value FROM aspects WHERE urn = ? AND name = ?", (urn, name)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def events(self, urn: str, name: str) -> list[Json]:
+        """The values of a time series, newest first."""
+        query = "SELECT value FROM events WHERE urn = ? AND name = ? ORDER BY at DESC, rowid DESC"
+        return [json.loads(value) for (value,) in self._db.execute(query, (urn, name))]
+
+    def neighbours(self, urn: str, edge_type: str, *, outgoing: bool) -> list[str]:
+        near, far = ("source", "target") if outgoing else ("target", "source")
+        query = f"SELECT DISTINCT {far} FROM edges WHERE {near} = ? AND type = ? ORDER BY {far}"
+        return [other for (other,) in self._db.execute(query, (urn, edge_type))]
+
+    def put(self, urn: str, name: str, value: Json) -> None:
+        self._create(urn)
+        self.remove(urn, name)
+        self._db.execute("INSERT INTO aspects VALUES (?, ?, ?)", (urn, name, json.dumps(value)))
+        edges = [(kind.name, urn, other) for kind in relationships_in(name) for other in targets(kind, value)]
+        edges += [(FEEDS, *edge) for edge in lineage_edges(urn, name, value)]
+        edges += [(FEEDS, *edge) for edge in column_edges(urn, name, value, as_indexed=True)]
+        self._db.executemany(
+            "INSERT OR IGNORE INTO edges VALUES (?, ?, ?, ?, ?)", [(urn, name, *edge) for edge in edges]
+        )
+
+    def add_event(self, urn: str, name: str, value: Json) -> None:
+        self._create(urn)
+        row = (urn, name, value["timestampMillis"], json.dumps(value, sort_keys=True))
+        self._db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", row)
+
+    def remove(self, urn: str, name: str) -> None:
+        self._db.execute("DELETE FROM aspects WHERE urn = ? AND name = ?", (urn, name))
+        self._db.execute("DELETE FROM edges WHERE stated_by = ? AND aspect = ?", (urn, name))
+
+    def erase(self, urn: str) -> int:
+        """A hard delete; gives the number of aspects that went."""
+        self._db.execute("DELETE FROM edges WHERE ? IN (stated_by, source, target)", (urn,))
+        self._db.execute("DELETE FROM events WHERE urn = ?", (urn,))
+        self._db.execute("DELETE FROM entities WHERE urn = ?", (urn,))
+        return self._db.execute("DELETE FROM aspects WHERE urn = ?", (urn,)).rowcount
+
+    def _create(self, urn: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO entities VALUES (?, ?)", (urn, kind_of(urn)))
