@@ -4,7 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 
 from changegate.model.base import Frozen
 from changegate.model.commerce import ShopTerms, Surface
@@ -20,7 +20,7 @@ class AdminConfig(Frozen):
     client_id: str | None = None
     token: SecretStr | None = None  # an older app's permanent token
     url: str | None = None  # unset: the shop's own domain
-    api_version: str = "2026-04"
+    api_version: str = Field(default="2026-04", pattern=r"^(\d{4}-\d{2}|unstable)$")
     reconcile_every: Duration = timedelta(hours=6)
 
 
@@ -31,7 +31,8 @@ class ShopConfig(ShopTerms):
     baseline: Path | None = None  # an export or payload that gives the first known values
     surfaces: tuple[Surface, ...] = ()
     batch: Batching = Batching()
-    stock_tolerance: Decimal = Decimal(10)  # percent
+    stock_tolerance: Decimal = Field(default=Decimal(10), ge=0, le=100)  # percent
+    locations: int | None = Field(default=None, ge=1)  # how many hold stock; needed only without `admin`
     admin: AdminConfig | None = None
 
     @property

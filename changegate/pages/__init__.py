@@ -1,0 +1,1 @@
+"""Fetching the surfaces that are URLs."""

@@ -1,0 +1,136 @@
+"""Reads a URL from the config, within a time and a size."""
+
+import time
+import zlib
+from collections import OrderedDict
+from dataclasses import dataclass
+from threading import Lock
+
+import httpx
+
+from changegate.errors import Refused, Unavailable
+
+MOST_BYTES = 256 * 2**20
+MOST_SECONDS = 60.0
+MOST_REDIRECTS = 5
+REMEMBERED_BYTES = 64 * 2**20
+
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+
+
+@dataclass(frozen=True)
+class _Copy:
+    conditions: dict[str, str]
+    content: bytes
+
+
+def shown(url: str) -> str:
+    """A URL without the parts that can hold a secret."""
+    try:
+        return str(httpx.URL(url).copy_with(userinfo=b"", query=None, fragment=None))
+    except httpx.InvalidURL:
+        return "a surface's `url`"
+
+
+class Pages:
+    """Remembers the last answers, so that an unchanged page is asked about and not sent again."""
+
+    def __init__(self, most_bytes: int = MOST_BYTES, most_seconds: float = MOST_SECONDS) -> None:
+        self._most_bytes = most_bytes
+        self._most_seconds = most_seconds
+        self._copies: OrderedDict[str, _Copy] = OrderedDict()
+        self._lock = Lock()
+
+    def fetch(self, url: str) -> bytes:
+        """Raises Unavailable where trying again may help, else Refused."""
+        try:
+            with httpx.Client(timeout=self._most_seconds) as client:
+                return self._follow(client, url, time.monotonic() + self._most_seconds)
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
+            raise Refused(
+                f"{shown(url)} is not an http or https URL", "Correct the surface's `url`."
+            ) from error
+        except httpx.TimeoutException as error:
+            raise self._too_slow(url) from error
+        except (httpx.HTTPError, zlib.error) as error:
+            raise Unavailable(f"{shown(url)} could not be read: {error}", "Check that it is up.") from error
+
+    def _follow(self, client: httpx.Client, url: str, deadline: float) -> bytes:
+        with self._lock:
+            copy = self._copies.get(url)
+        headers = {
+            "Accept-Encoding": "gzip",
+            "Cache-Control": "no-cache",
+            **(copy.conditions if copy else {}),
+        }
+        target = httpx.URL(url)
+        for _ in range(MOST_REDIRECTS + 1):
+            left = max(deadline - time.monotonic(), 0.001)
+            with client.stream("GET", target, headers=headers, timeout=left) as response:
+                if response.status_code == 304 and copy:
+                    return copy.content
+                if not response.has_redirect_location:
+                    _expect_a_page(url, response.status_code)
+                    return self._remember(url, response, self._body(url, response, deadline))
+                target = _on_the_same_host(url, target, target.join(response.headers["location"]))
+        raise Refused(f"{shown(url)} redirects more than {MOST_REDIRECTS} times", "Give the final URL.")
+
+    def _body(self, url: str, response: httpx.Response, deadline: float) -> bytes:
+        # Unpacked here, because httpx puts no bound on what one compressed chunk grows to.
+        packed = response.headers.get("content-encoding", "").lower() == "gzip"
+        unpacker = zlib.decompressobj(wbits=31)
+        body = bytearray()
+        for chunk in response.iter_raw():
+            while chunk and len(body) <= self._most_bytes:
+                if packed and unpacker.eof:
+                    unpacker = zlib.decompressobj(wbits=31)
+                body += unpacker.decompress(chunk, self._most_bytes + 1 - len(body)) if packed else chunk
+                chunk = unpacker.unused_data
+            if len(body) > self._most_bytes:
+                raise Refused(
+                    f"{shown(url)} is larger than {self._most_bytes:,} bytes",
+                    "Split it into several surfaces.",
+                )
+            if time.monotonic() > deadline:
+                raise self._too_slow(url)
+        if packed and not unpacker.eof:
+            raise Unavailable(f"{shown(url)} was cut short", "Check that its server is well.")
+        return bytes(body)
+
+    def _remember(self, url: str, response: httpx.Response, content: bytes) -> bytes:
+        conditions = {
+            ask: response.headers[told] for told, ask in _CONDITIONS.items() if told in response.headers
+        }
+        with self._lock:
+            self._copies.pop(url, None)
+            if conditions and len(content) <= REMEMBERED_BYTES:
+                self._copies[url] = _Copy(conditions, content)
+            while sum(len(copy.content) for copy in self._copies.values()) > REMEMBERED_BYTES:
+                self._copies.popitem(last=False)
+        return content
+
+    def _too_slow(self, url: str) -> Unavailable:
+        return Unavailable(
+            f"{shown(url)} did not arrive within {self._most_seconds:g} seconds", "Check that it is up."
+        )
+
+
+def _expect_a_page(url: str, status: int) -> None:
+    if status in (408, 429) or status >= 500:
+        raise Unavailable(f"{shown(url)} answered {status}", "Check that it is up.")
+    if status != 200:
+        raise Refused(
+            f"{shown(url)} answered {status}", "Check the surface's `url`, and that it needs no login."
+        )
+
+
+def _on_the_same_host(url: str, origin: httpx.URL, target: httpx.URL) -> httpx.URL:
+    secured = (origin.scheme, origin.port, target.scheme, target.port) == ("http", None, "https", None)
+    if target.host != origin.host or not (
+        secured or (target.scheme, target.port) == (origin.scheme, origin.port)
+    ):
+        raise Refused(
+            f"{shown(url)} redirects to another host, {shown(str(target))}",
+            "If that is the right page, write it as the surface's `url`.",
+        )
+    return target

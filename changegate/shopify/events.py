@@ -1,0 +1,136 @@
+"""What a delivery, a file or an answer of the Admin API says has happened in a shop."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from changegate.commerce.shopify_payload import inventory_level, is_shopify_product, products_in, unwrapped
+from changegate.commerce.truth import facts_from_product, read_truth
+from changegate.errors import BadInput
+from changegate.model.commerce import Fact
+from changegate.model.review import Gap
+from changegate.shopify.stock import Stamp
+from changegate.shopify.topics import Payload
+
+
+@dataclass(frozen=True)
+class VariantsSeen:
+    facts: tuple[Fact, ...]
+    gaps: tuple[Gap, ...] = ()
+    stamp: Stamp = field(default_factory=Stamp)
+    product_id: str | None = None  # where all the facts are one product's
+    listed: frozenset[str] | None = None  # the ids of all of that product's variants
+    left_out: dict[str, float | None] = field(default_factory=dict)  # listed without values: when updated
+    read_at: float | None = None  # set where the Admin API gave the facts, whole and as they were then
+    levels: dict[str, dict[str, int]] = field(default_factory=dict)  # by inventory item and location
+
+
+@dataclass(frozen=True)
+class ProductDeleted:
+    product_id: str
+    stamp: Stamp
+
+
+@dataclass(frozen=True)
+class LevelSet:
+    inventory_item_id: str
+    location: str
+    available: int | None  # null: the item is not tracked
+    stamp: Stamp
+
+
+@dataclass(frozen=True)
+class TrackingSet:
+    inventory_item_id: str
+    tracked: bool
+    stamp: Stamp
+
+
+Event = VariantsSeen | ProductDeleted | LevelSet | TrackingSet
+
+
+def from_payload(
+    topic: str, payload: Payload, currency: str | None, triggered: datetime | None, received: datetime
+) -> Event:
+    stamp = Stamp(updated=seconds(payload.get("updated_at")), triggered=triggered and triggered.timestamp())
+    if topic == "products/delete":
+        return ProductDeleted(_id(payload), Stamp(updated=(triggered or received).timestamp()))
+    if topic == "inventory_items/update":
+        return TrackingSet(_id(payload), payload["tracked"], stamp)
+    if topic == "inventory_levels/update":
+        return _level(payload, stamp)
+    return _product(payload, currency, stamp)
+
+
+def from_file(name: str, content: bytes, currency: str | None, now: datetime) -> Event:
+    """An export, a payload, or a payload that was captured with its headers."""
+    try:
+        payload = json.loads(content, parse_float=str)
+    except (ValueError, RecursionError):
+        payload = None  # read_truth names the cause
+    body = unwrapped(payload)
+    if inventory_level(payload) and "available" in body:
+        return from_payload("inventory_levels/update", body, currency, None, now)
+    if body is not payload and payload.get("topic") == "products/delete":
+        return from_payload("products/delete", body, currency, None, now)
+    products = list(products_in(payload))
+    if len(products) == 1 and is_shopify_product(products[0]):
+        return from_payload("products/update", products[0], currency, None, now)
+    return VariantsSeen(*read_truth(name, content, currency))
+
+
+def moment(written: Any) -> datetime | None:
+    try:
+        parsed = datetime.fromisoformat(written)
+        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def seconds(written: Any) -> float | None:
+    parsed = moment(written)
+    return parsed.timestamp() if parsed else None
+
+
+def number_of(gid: Any) -> str | None:
+    """`gid://shopify/Product/7` as `7`. The plain id beside it may have been rounded on the way."""
+    found = re.fullmatch(r"gid://shopify/\w+/([0-9]{1,30})", gid) if isinstance(gid, str) else None
+    return found[1] if found else None
+
+
+def _id(payload: Payload, key: str = "id") -> str:
+    written = (key == "id" and number_of(payload.get("admin_graphql_api_id"))) or str(payload.get(key))
+    if not re.fullmatch(r"[0-9]{1,30}", written):
+        raise BadInput(f"The payload's `{key}` is not a Shopify id", "Send the payload as Shopify does.")
+    return written
+
+
+def _level(payload: Payload, stamp: Stamp) -> LevelSet:
+    available = payload["available"]
+    if available is not None and type(available) is not int:
+        raise BadInput("The payload's `available` is not a whole number", "Send the payload as Shopify does.")
+    exact = re.search(r"\?inventory_item_id=([0-9]{1,30})$", str(payload.get("admin_graphql_api_id")))
+    item = exact[1] if exact else _id(payload, "inventory_item_id")
+    return LevelSet(item, _id(payload, "location_id"), available, stamp)
+
+
+def _product(payload: Payload, currency: str | None, stamp: Stamp) -> VariantsSeen:
+    # The ledger knows which left-out variants matter, so the reader is not asked to report them.
+    facts, gaps = facts_from_product({**payload, "variant_gids": []}, currency)
+    if not facts:
+        raise BadInput(gaps[0].reason, "Send the payload as Shopify does.")
+    product_id = facts[0].product_id
+    entries = payload.get("variant_gids")
+    updated = {
+        number_of(entry.get("admin_graphql_api_id")): entry.get("updated_at")
+        for entry in (entries if isinstance(entries, list) else ())
+        if isinstance(entry, dict)
+    }
+    if not updated or None in updated or not product_id:
+        return VariantsSeen(facts, gaps, stamp, product_id)
+    given = {fact.id for fact in facts}
+    missing = {variant: seconds(at) for variant, at in updated.items() if variant and variant not in given}
+    listed = frozenset(given | {variant for variant in updated if variant})
+    return VariantsSeen(facts, gaps, stamp, product_id, listed, missing)

@@ -1,0 +1,37 @@
+"""The two ends of Shopify's authorization-code flow."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
+
+from changegate.errors import BadInput, ChangegateError, Forbidden
+from changegate.runtime import Runtime
+from changegate.steps import shop_connection
+
+
+def router(runtime: Runtime, require_admin: Callable[..., Any]) -> APIRouter:
+    routes = APIRouter(tags=["shopify"])
+
+    @routes.get("/shopify/install", dependencies=[Depends(require_admin)])
+    def install(shop: str) -> Response:
+        try:
+            return RedirectResponse(shop_connection.begin_install(runtime, shop), 302)
+        except ChangegateError as error:
+            return _explained(error)
+
+    # No login: the merchant may not be a user here. The single-use state stands for the admin who began.
+    @routes.get(shop_connection.CALLBACK_PATH)
+    def callback(request: Request) -> Response:
+        try:
+            return PlainTextResponse("\n".join(shop_connection.finish_install(runtime, request.query_params)))
+        except ChangegateError as error:
+            return _explained(error)
+
+    return routes
+
+
+def _explained(error: ChangegateError) -> Response:
+    status = 401 if isinstance(error, Forbidden) else 400 if isinstance(error, BadInput) else 502
+    return PlainTextResponse(str(error), status)
