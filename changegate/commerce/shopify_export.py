@@ -162,5 +162,12 @@ def _keeps_selling(text: str) -> bool:
 def _checked_fact(values: dict[str, Any]) -> Fact:
     """Every value was checked above. Validating again would double an export's time and memory."""
     fact = Fact.__new__(Fact)
-    fact.__setstate__({"__dict__": values, "__pydantic_fields_set__": _FIELDS})
+    fact.__setstate__(
+        {
+            "__dict__": values,
+            "__pydantic_fields_set__": _FIELDS,
+            "__pydantic_extra__": None,
+            "__pydantic_private__": None,
+        }
+    )
     return fact

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from changegate.commerce.claims import Splice
+from changegate.commerce.claims import Splice, Unfixable
 
 MAX_DEPTH = 100
 
@@ -72,6 +72,8 @@ class TreePlaces:
         )
 
     def write(self, claim: str, old: str | None, new: str | None) -> Splice:
+        if claim not in self.paths:
+            raise Unfixable(f"the {claim} is not written as a value of its own")
         path = self.paths[claim]
         if new is None:
             return self.tree.remove((self.wholes or {}).get(claim, path))

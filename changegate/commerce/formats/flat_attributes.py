@@ -1,0 +1,36 @@
+"""The attribute names that Google, Meta and OpenAI use in their flat feeds."""
+
+from collections.abc import Collection
+
+from changegate.commerce.claims import by_alias
+
+ATTRIBUTES = by_alias(
+    {
+        "id": "id item_id offer_id identifiant",
+        "sku": "sku",
+        "barcode": "gtin",
+        "link": "link url lien enlace",
+        "color": "color",
+        "size": "size",
+        "price": "price preis prix precio prezzo preço prijs",
+        "sale_price": "sale_price sonderangebotspreis angebotspreis prix_soldé "
+        "precio_de_oferta prezzo_scontato",
+        "sale_dates": "sale_price_effective_date sonderangebotszeitraum",
+        "starts": "sale_price_start_date",
+        "ends": "sale_price_end_date",
+        "currency": "currency",
+        "availability": "availability verfügbarkeit disponibilité disponibilidad "
+        "disponibilità beschikbaarheid",
+        "quantity": "quantity_to_sell_on_facebook inventory_quantity inventory quantity",
+        "return_days": "return_deadline_in_days return_window",
+    }
+)
+_OPENAI = {"item_id", "is_eligible_search", "is_eligible_checkout", "enable_search", "enable_checkout"}
+
+
+def claims_named(keys: Collection[str]) -> set[str]:
+    return {ATTRIBUTES[key] for key in keys if key in ATTRIBUTES}
+
+
+def is_openai(keys: Collection[str]) -> bool:
+    return not _OPENAI.isdisjoint(keys)

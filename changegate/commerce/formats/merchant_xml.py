@@ -1,0 +1,143 @@
+"""Google Merchant feeds in RSS and Atom."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from changegate.commerce.claims import Entry, Reading, Splice, Style, Unfixable, gap_at
+from changegate.commerce.formats.base import Format, Given
+from changegate.commerce.syntax.packed import GROUPS, unpack
+from changegate.commerce.syntax.xml_items import Element, XmlItems, root_name
+from changegate.errors import BadInput
+
+_STYLE = Style(required=("price",))
+_ROOTS = {
+    "rss": ("merchant-rss", "item"),
+    "rdf": ("merchant-rss", "item"),
+    "feed": ("merchant-atom", "entry"),
+}
+_GOOGLE = ("{http://base.google.com/ns/1.0}", "{https://base.google.com/ns/1.0}")
+_NATIVE = ("", "{http://www.w3.org/2005/Atom}", "{http://purl.org/rss/1.0/}")
+_NAMES = {
+    **{claim: claim for claim in ("id", "link", "price", "sale_price", "availability", "color", "size")},
+    "barcode": "gtin",
+    "sale_dates": "sale_price_effective_date",
+    "quantity": "quantity_to_sell_on_facebook",
+}
+_SAID_ONCE = ("price", "sale_price", "availability")
+
+
+def _by_tag(claims: Mapping[str, str | None], spaces: tuple[str, ...]) -> dict[str, str]:
+    return {space + name: claim for name, claim in claims.items() if claim for space in spaces}
+
+
+_CLAIMS = _by_tag({name: claim for claim, name in _NAMES.items()}, _GOOGLE)
+_NATIVE_CLAIMS = _by_tag({name: claim for claim, name in _NAMES.items()}, _NATIVE)
+_GROUPS = _by_tag({group: group for group in GROUPS}, _GOOGLE + _NATIVE)
+_GROUP_CLAIMS = {group: _by_tag(meanings, _GOOGLE + _NATIVE) for group, meanings in GROUPS.items()}
+_WANTED = _CLAIMS.keys() | _NATIVE_CLAIMS.keys() | _GROUPS.keys()
+
+
+@dataclass(slots=True)
+class ItemPlaces:
+    items: XmlItems
+    index: int
+    group: str | None = None  # the claims are in this child of the item,
+    position: int = 0  # which has this position among the item's children
+
+    def _holder(self) -> Element:
+        item = self.items.element(self.index)
+        return item.children[self.position] if self.group else item
+
+    def _elements(self, claim: str) -> list[Element]:
+        holder = self._holder()
+        if claim == self.group and not holder.children:
+            return [holder]
+        names = {c: name for name, c in GROUPS[self.group].items() if c} if self.group else _NAMES
+        return sorted(
+            holder.named(names.get(claim, claim)), key=lambda element: not element.name.startswith("g:")
+        )
+
+    def line(self, claim: str | None = None) -> int:
+        found = self._elements(claim) if claim else []
+        return self.items.source.line_at(found[0].start if found else self.items.starts[self.index])
+
+    def can_hold(self, claim: str) -> bool:
+        return self.group is None and claim in _NAMES
+
+    def write(self, claim: str, old: str | None, new: str | None) -> Splice:
+        found = [element for element in self._elements(claim) if self.items.value(element) == (old or "")]
+        if len(found) == 1:
+            return self.items.remove(found[0]) if new is None else self.items.replace(found[0], new)
+        if old is None and new is not None and (price := self._elements("price")):
+            return self.items.add(_NAMES[claim], new, price[0])
+        raise Unfixable(f"the item does not state its {claim} in exactly one place")
+
+
+def _read(given: Given) -> Reading | None:
+    source = given.source
+    root = root_name(source)
+    if root not in _ROOTS:
+        return None
+    format, item_name = _ROOTS[root]
+    reading = Reading(format, "feed", _STYLE, [])
+    items = XmlItems(source, item_name)
+    for index, item in enumerate(items):
+        entry, repeated = _entry(item, items, index)
+        if repeated:
+            cause = f"{entry.label or 'the item'} has two different values for {repeated}"
+            reading.gaps.append(gap_at(source.name, entry.places.line(), cause, entry.label))
+        else:
+            reading.entries.append(entry)
+    if not any(space.strip("{}") in source.head for space in _GOOGLE) and not any(
+        "price" in entry.claims for entry in reading.entries
+    ):
+        raise BadInput(
+            f"{source.name} is a feed without Google Merchant attributes",
+            'Declare xmlns:g="http://base.google.com/ns/1.0" and give each item a g:price.',
+        )
+    return reading
+
+
+def _entry(item: Any, items: XmlItems, index: int) -> tuple[Entry, str | None]:
+    """Also names a claim that the item makes twice, in two ways."""
+    claims: dict[str, str] = {}
+    parts: list[Entry] = []
+    repeated = None
+    for position, child in enumerate(item):
+        tag = child.tag
+        if tag not in _WANTED:
+            continue
+        if tag in _GROUPS:
+            parts += _parts(child, ItemPlaces(items, index, _GROUPS[tag], position), _GROUPS[tag])
+            continue
+        text = ("<...>" if len(child) else child.text or child.get("href", "")).strip()
+        if not text:
+            continue
+        claim = _CLAIMS.get(tag)
+        if claim is None:
+            # Without the namespace it counts only where Google's own attribute is absent.
+            claims.setdefault(_NATIVE_CLAIMS[tag], text)
+            continue
+        if (
+            claim in claims
+            and claim in _SAID_ONCE
+            and len({each.text for each in item.iterchildren(tag)}) > 1
+        ):
+            repeated = claim
+        claims[claim] = text
+    return Entry(claims, ItemPlaces(items, index), parts or ()), repeated
+
+
+def _parts(element: Any, places: ItemPlaces, group: str) -> list[Entry]:
+    if not len(element):
+        return list(unpack(group, group, (element.text or "").strip(), places))
+    meanings, claims = _GROUP_CLAIMS[group], {}
+    for child in element:
+        claim = meanings.get(child.tag)
+        if claim and (text := (child.text or "").strip()):
+            claims[claim] = text
+    return [Entry(claims, places)]
+
+
+FORMAT = Format("Google Merchant RSS and Atom", 20, _read)

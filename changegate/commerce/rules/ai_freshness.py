@@ -1,0 +1,39 @@
+"""A file for shopping agents has the current price and the stock that can be sold."""
+
+from changegate.commerce.rules.availability_parity import AVAILABILITY_CLAIMS, check_availability
+from changegate.commerce.rules.base import Case, Check, Fault, Rule, Unknown
+from changegate.commerce.rules.price_parity import check_price
+from changegate.commerce.rules.pricing import PRICE_CLAIMS
+from changegate.commerce.stock import is_endless, sellable, why_unknown
+from changegate.commerce.values import read_count, respell_count
+from changegate.model.commerce import Aspect
+from changegate.model.review import Severity
+from changegate.review.words import count
+
+
+def _check_quantity(case: Case) -> list[Fault]:
+    written = case.entry.claims.get("quantity")
+    if written is None or is_endless(case.fact):
+        return []
+    said, units = read_count(written), sellable(case.fact, case.context.terms)
+    if units is None:
+        if said == case.fact.quantity:
+            return []
+        raise Unknown(why_unknown(case.fact))
+    if not case.differ(units, said):
+        return []
+    harm = f"Shopping agents count on {count(said, 'unit')}, and {units:,} can be sold."
+    fix = {"quantity": respell_count(written, units)}
+    return [Fault(count(units, "unit"), count(said, "unit"), harm, case.entry, "quantity", fix)]
+
+
+RULE = Rule(
+    "ai_freshness",
+    Severity.HIGH,
+    (
+        Check(Aspect.PRICE, PRICE_CLAIMS, check_price),
+        Check(Aspect.STOCK, ("quantity",), _check_quantity),
+        Check(Aspect.STOCK, AVAILABILITY_CLAIMS, check_availability),
+    ),
+    roles=("ai",),
+)

@@ -1,0 +1,60 @@
+"""A surface says in stock only what can be bought, and the reverse."""
+
+from changegate.commerce.offer import availability_in
+from changegate.commerce.rules.base import Case, Check, Fault, Rule, Unknown
+from changegate.commerce.stock import can_be_bought, why_unknown, withdrawn
+from changegate.commerce.values import respell_availability
+from changegate.model.commerce import Aspect
+from changegate.model.review import Severity
+
+# A price alone also offers a product, which matters once the shop has withdrawn it.
+AVAILABILITY_CLAIMS = ("availability", "available", "price")
+
+
+def check_availability(case: Case) -> list[Fault]:
+    entry, fact = case.entry, case.fact
+    truth = can_be_bought(fact)
+    wrong: dict[str, str] = {}
+    stated = False
+    for claim in ("availability", "available"):
+        if claim in entry.claims:
+            stated = True
+            said = availability_in(entry, claim)
+            if (said != "out_of_stock") != truth:
+                wrong[claim] = said
+    if not stated and withdrawn(fact) and "price" in entry.claims and "quantity" not in entry.claims:
+        harm = f"Shoppers are offered a product that is {withdrawn(fact)}."
+        return [
+            Fault(
+                "not listed",
+                "listed",
+                harm,
+                entry,
+                "price",
+                "the entry has no availability to set; remove it",
+            )
+        ]
+    if not wrong:
+        return []
+    if truth is None:
+        if fact.quantity is not None and set(wrong.values()) == {"out_of_stock"}:
+            return []  # both count nothing
+        raise Unknown(why_unknown(fact))
+    claim, said = next(iter(wrong.items()))
+    harm = (
+        "Shoppers are told that it is sold out, though it can be bought."
+        if truth
+        else f"Shoppers are offered a product that is {withdrawn(fact) or 'sold out'}."
+    )
+    fix = {
+        each: respell_availability(entry.claims[each], truth, case.context.style.word_gap) for each in wrong
+    }
+    return [Fault("in_stock" if truth else "out_of_stock", said, harm, entry, claim, fix)]
+
+
+RULE = Rule(
+    "availability_parity",
+    Severity.HIGH,
+    (Check(Aspect.STOCK, AVAILABILITY_CLAIMS, check_availability),),
+    roles=("feed", "policy", "promotion"),
+)

@@ -1,0 +1,187 @@
+"""Comparing and rewriting a price: what the rules about prices share."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from changegate.commerce.amounts import Amount, respell, shown
+from changegate.commerce.claims import Entry, Unreadable
+from changegate.commerce.offer import Offer, amount_in, in_period, offer_of
+from changegate.commerce.rules.base import Case, Fault, Unknown
+from changegate.commerce.stock import withdrawn
+from changegate.commerce.values import read_flag
+from changegate.model.commerce import Market, Money
+
+PRICE_CLAIMS = ("price", "low_price", "high_price")
+_DATES = ("sale_dates", "starts", "ends")
+
+
+class Owed(NamedTuple):
+    """What the shop charges."""
+
+    amount: Decimal | None
+    compare_at: Decimal | None
+    currency: str | None
+
+
+def market_named(case: Case, country: str | None) -> Market | None:
+    markets = case.context.terms.markets
+    return next((markets[name] for name in markets if name.casefold() == (country or "").casefold()), None)
+
+
+def market_price(case: Case) -> Owed | None:
+    """None where the surface's market, if it has one, pays the shop's own price."""
+    name, fact = case.context.surface.market, case.fact
+    if name is None:
+        return None
+    market = market_named(case, name) or Market()
+    own = next(
+        (money for key, money in fact.market_prices.items() if key.casefold() == name.casefold()), None
+    )
+    listed = market.prices.get(fact.id, market.prices.get(fact.sku or ""))
+    if own is None and listed is not None:
+        own = Money(amount=listed)
+    if own:
+        return Owed(own.amount, own.compare_at, own.currency or market.currency or case.currency)
+    return Owed(None, None, market.currency) if market.currency not in (None, case.currency) else None
+
+
+def shop_price(case: Case) -> Owed:
+    return Owed(case.fact.price, case.fact.compare_at_price, case.currency)
+
+
+def in_currency(amount: Amount, currency: str | None) -> bool:
+    if currency is None or amount.currency == currency:
+        return True
+    return amount.currency is None and (not amount.one_of or currency in amount.one_of)
+
+
+def comparable(case: Case, entry: Entry, claim: str, currency: str | None) -> Decimal:
+    amount = amount_in(entry, claim, case.context.style, currency)
+    _require_currency(amount, currency, claim)
+    return amount.value
+
+
+def rewritten(case: Case, entry: Entry, claim: str, value: Decimal, currency: str | None) -> str:
+    return respell(entry.claims[claim], value, currency, minor_units=case.context.style.minor_units)
+
+
+def price_faults(case: Case, owed: Owed) -> list[Fault]:
+    entry, context = case.entry, case.context
+    claims = entry.claims
+    if withdrawn(case.fact):
+        return []  # it has no price to advertise; that it is listed is a matter of availability
+    if "price" not in claims:
+        return _range_faults(case, owed)
+    offer = offer_of(entry, context.style, owed.currency, context.now)
+    if not offer.now.value and entry.holding("subscription_price"):
+        return []  # Google wants a price of 0 for goods sold by subscription
+    if offer.now.currency != owed.currency:
+        _require_currency(offer.now, owed.currency, offer.claim)
+    amount = charged(case, owed)
+    observed, claim = offer.now.value, offer.claim
+    if "price_again" in claims and observed == amount:
+        observed, claim = comparable(case, entry, "price_again", owed.currency), "price_again"
+    if not case.differ(amount, observed):
+        return []
+    currency = owed.currency or offer.now.currency
+    expected, seen = shown(amount, currency), shown(observed, currency)
+    harm = (
+        f"Shoppers see {seen} and are charged {expected}."
+        if observed < amount
+        else f"Shoppers are put off by {seen}, though the price is {expected}."
+    )
+    return [
+        Fault(expected, seen, harm, entry, claim, repriced(case, offer, amount, owed.compare_at, currency))
+    ]
+
+
+def repriced(
+    case: Case, offer: Offer, amount: Decimal, compare_at: Decimal | None, currency: str | None
+) -> dict[str, str | None]:
+    """The claims that make the entry offer `amount`, with a sale started or ended as in the shop."""
+    entry, style = case.entry, case.context.style
+    claims = entry.claims
+    regular = compare_at if compare_at is not None and compare_at > amount > 0 else None
+    second = "sale_price" if style.sale_beside_price else "compare_at_price"
+    values: dict[str, Decimal | None] = {"price": amount}
+    if "price_again" in claims:
+        values["price_again"] = amount
+    dates = [claim for claim in _DATES if claim in claims]
+    running = not dates or in_period(entry, case.context.now)
+    if regular is not None and (second in claims or entry.places.can_hold(second)):
+        values |= {"price": regular, second: amount} if style.sale_beside_price else {second: regular}
+        if not running:
+            values |= dict.fromkeys(dates)
+    elif second in claims and running and amount_in(entry, second, style, currency).value:
+        # A sale that is scheduled, or over, is the merchant's and stays.
+        values |= dict.fromkeys([second, *dates])
+    recode = not in_currency(offer.now, currency)
+    if recode and second in claims and second not in values:
+        values |= dict.fromkeys([second, *dates])
+    fix: dict[str, str | None] = {}
+    for claim, value in values.items():
+        model = claims.get(claim, claims["price"])
+        fix[claim] = (
+            None
+            if value is None
+            else respell(model, value, currency, minor_units=style.minor_units, recode=recode)
+        )
+    if recode:
+        codes = ("currency", "currency_again", *(("compare_at_currency",) if fix.get(second) else ()))
+        fix |= {claim: currency for claim in codes if claim in claims}
+    return fix
+
+
+def _range_faults(case: Case, owed: Owed) -> list[Fault]:
+    entry, currency = case.entry, owed.currency
+    bounds = {
+        claim: comparable(case, entry, claim, currency) for claim in PRICE_CLAIMS[1:] if claim in entry.claims
+    }
+    if not bounds:
+        return []
+    amount = charged(case, owed)
+    low, high = bounds.get("low_price"), bounds.get("high_price")
+    claim = (
+        "low_price"
+        if low is not None and amount < low
+        else "high_price"
+        if high is not None and amount > high
+        else None
+    )
+    if claim is None or not case.differ(amount, bounds[claim]):
+        return []
+    seen = " to ".join(shown(bound, currency) for bound in bounds.values())
+    harm = f"Shoppers see {seen} and are charged {shown(amount, currency)}."
+    # A range of one price moves as a whole.
+    fix = {
+        each: rewritten(case, entry, each, amount, currency) for each in (bounds if low == high else [claim])
+    }
+    return [Fault(shown(amount, currency), seen, harm, entry, claim, fix)]
+
+
+def _require_currency(amount: Amount, currency: str | None, claim: str) -> None:
+    if not in_currency(amount, currency):
+        raise Unknown(
+            f"{claim} is in {amount.currency or ' or '.join(amount.one_of[:2])} and the "
+            f"shop's in {currency}; name the surface's market and give that market's prices"
+        )
+
+
+def charged(case: Case, owed: Owed) -> Decimal:
+    """The amount to compare with, if it is known and on the tax base of the surface."""
+    if owed.amount is None:
+        market = case.context.surface.market
+        raise Unknown(f"the source of truth gives no price{f' for market {market}' if market else ''}")
+    shop, surface = case.context.terms.taxes_included, case.context.surface.taxes_included
+    if shop is not None and case.fact.taxable is not False:
+        if "taxes_included" in case.entry.claims:
+            try:
+                surface = read_flag(case.entry.claims["taxes_included"])
+            except Unreadable as error:
+                raise Unreadable(error.reason, "taxes_included") from None
+        if surface not in (None, shop) and market_price(case) is None:
+            raise Unknown(
+                f"the shop's prices {'include' if shop else 'leave out'} tax and the surface's do not; "
+                "name the surface's market and give that market's prices"
+            )
+    return owed.amount

@@ -1,0 +1,18 @@
+"""Every rule there is."""
+
+from functools import cache
+
+from changegate.commerce import rules
+from changegate.commerce.plugins import defined_in
+from changegate.commerce.rules.base import Rule
+
+MISSING_OWNER = "missing_owner"
+
+
+@cache
+def known_rules() -> list[Rule]:
+    return defined_in(rules, "RULE")
+
+
+def rule_names() -> list[str]:
+    return [*(rule.name for rule in known_rules()), MISSING_OWNER]

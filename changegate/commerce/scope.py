@@ -1,0 +1,59 @@
+"""Which items, and which of their halves, a review answers for."""
+
+from changegate.model.change import CommerceChange
+from changegate.model.commerce import Aspect, Fact
+from changegate.model.evidence import CommerceEvidence
+
+_BOTH = tuple(Aspect)
+
+
+class Scope:
+    def __init__(self, change: CommerceChange, evidence: CommerceEvidence) -> None:
+        self.whole_shop = change.whole_shop
+        self._own, self._ceded = evidence.scope, evidence.ceded
+        self.ignored = frozenset(evidence.terms.ignore)
+        # A count that has moved is being kept, though a payload does not say so.
+        counted = {
+            item.after.id
+            for item in change.items
+            if item.before
+            and item.before.quantity is not None
+            and item.before.quantity != item.after.quantity
+        }
+        known = {fact.id for fact in evidence.facts} if change.items else set()
+        self.facts = [
+            fact.model_copy(update={"tracked": True})
+            if counted and fact.id in counted and fact.tracked is None
+            else fact
+            for fact in (
+                *evidence.facts,
+                *(item.after for item in change.items if item.after.id not in known),
+            )
+        ]
+        self.changed = (
+            [fact for fact in self.facts if self._own.get(fact.id) and self.aspects(fact)]
+            if self._own
+            else []
+        )
+        self.missing = sorted(self._own.keys() - {fact.id for fact in self.facts}) if self._own else []
+
+    def aspects(self, fact: Fact) -> tuple[Aspect, ...]:
+        if self.ignored and not self.ignored.isdisjoint((fact.id, fact.sku, fact.handle)):
+            return ()
+        if not self.whole_shop:
+            return self._own.get(fact.id, ())
+        if fact.id not in self._ceded:
+            return _BOTH
+        own = self._own.get(fact.id, ())
+        return tuple(aspect for aspect in _BOTH if aspect in own or aspect not in self._ceded[fact.id])
+
+    @property
+    def covers_terms(self) -> bool:
+        """Terms that hold for the whole shop go with any item's price."""
+        if any(Aspect.PRICE in self.aspects(fact) for fact in self.changed):
+            return True
+        return self.whole_shop and not any(Aspect.PRICE in aspects for aspects in self._ceded.values())
+
+
+def name_of(fact: Fact) -> str:
+    return fact.sku or fact.id
