@@ -19,7 +19,7 @@ def assess(change: SchemaChange, evidence: SchemaEvidence) -> Assessment:
     targets = list(impact.targets.values())
     hits = reported(impact, evidence)
     gaps = [*change.migration.gaps, *evidence.gaps, *_gaps(targets, evidence)]
-    forbidden = [found for target in targets if (found := findings.of_removal(target, evidence.vocabulary))]
+    forbidden = [rule for target in targets if (rule := findings.of_removal(target, evidence.vocabulary))]
     tests = [
         test for test in findings.broken_tests(impact) if not _ignores(evidence, test[0].urn, test[0].table)
     ]

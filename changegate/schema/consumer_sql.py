@@ -11,6 +11,7 @@ from changegate.schema.sql.parse import line_at
 from changegate.schema.sql.query import Query, TableName, mention
 from changegate.schema.sql.shapes import Field, Relation, Shape
 from changegate.schema.sql.uses import Comparison, Use, compare
+from changegate.schema.table_names import dbt_name
 from changegate.schema.terrain import Surroundings, Terrain
 
 _BRANCH = re.compile(r"\{%[-+]?\s*if\b")
@@ -35,6 +36,7 @@ class SqlVerdict:
     output: Shape | None  # where the change shows in it
     in_file: bool  # the first use's line is one of the repo's file
     template: Examined | None
+    compiled: Examined | None
     hidden_uses: bool  # macros use the column where the template does not show it
     sees_all: bool  # no use found means that there is none
 
@@ -116,13 +118,16 @@ def _verdict(
     outputs = [output for examined in texts for output in examined.comparison.outputs if output.causes]
     output = _as_relation(asset, outputs[0]) if outputs else None
     if output:
-        uses = sorted([*uses, *_cannot_follow(asset, output, template)], key=lambda use: not use.certain)
+        uses = sorted(
+            [*uses, *_cannot_follow(asset, output, template, terrain)], key=lambda use: not use.certain
+        )
     return SqlVerdict(
         uses=tuple(uses),
         read=tuple(dict.fromkeys(urn for examined in texts for urn in examined.surroundings.read)),
         output=output,
         in_file=in_file and bool(uses) and not any(uses[0] is use for use in rendered),
         template=template,
+        compiled=compiled,
         hidden_uses=bool(template and compiled and _hides_uses(template, compiled)),
         sees_all=trusted or compiled is not None or not texts[0].query.jinja.calls_macros,
     )
@@ -133,7 +138,7 @@ def _hides_uses(template: Examined, compiled: Examined) -> bool:
     return more and (template.query.jinja.calls_macros or not template.certain)
 
 
-def _cannot_follow(asset: Asset, output: Shape, template: Examined | None) -> list[Use]:
+def _cannot_follow(asset: Asset, output: Shape, template: Examined | None, terrain: Terrain) -> list[Use]:
     """Consumers that pass columns on with `*` and fail all the same when those change."""
     kept = asset.dbt.materialization if asset.dbt else None
     lost = {field.name: field.cause for field in output.lost if field.cause is not None}
@@ -142,11 +147,19 @@ def _cannot_follow(asset: Asset, output: Shape, template: Examined | None) -> li
         return [Use(output.harms, "names it in its dbt config", line, sql)]
     if lost and kept in ("incremental", "snapshot"):
         return [Use(output.harms, "adds rows with `*` to a stored table that has the old column")]
+    how = fixed_columns(asset, output, terrain)
+    return [Use(output.causes, how)] if how else []
+
+
+def fixed_columns(asset: Asset, output: Shape, terrain: Terrain) -> str | None:
+    """Why the consumer cannot take on the columns that `*` would give it, if it cannot."""
+    if (output.lost or output.gained) and not terrain.contracted.isdisjoint(dbt_name(asset)):
+        return "passes it on with `*`, and its dbt contract fixes its columns"
+    kept = asset.dbt.materialization if asset.dbt else None
     is_view = kept == "view" or (kept is None and not _STORES_ROWS.match(asset.sql or ""))
     if asset.platform == "snowflake" and is_view and len(output.before.fields) != len(output.after.fields):
-        how = "is a Snowflake view over `*`, which fails on a new number of columns until it is made again"
-        return [Use(output.causes, how)]
-    return []
+        return "is a Snowflake view over `*`, which fails on a new number of columns until it is made again"
+    return None
 
 
 def _as_relation(asset: Asset, output: Shape) -> Shape:

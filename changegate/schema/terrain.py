@@ -12,13 +12,14 @@ _UNLISTED = Shape.steady(Relation(open=True))
 
 
 class Terrain:
-    def __init__(self, lineages: Iterable[Lineage]) -> None:
+    def __init__(self, lineages: Iterable[Lineage], contracted: set[str]) -> None:
         self.assets: dict[str, Asset] = {}
         self.parents: dict[str, dict[str, None]] = defaultdict(dict)
         self.children: dict[str, dict[str, None]] = defaultdict(dict)
         # By consumer, then by (parent, column): the consumer's columns that derive from it.
         self.derived: dict[str, dict[tuple[str, str], list[str]]] = defaultdict(dict)
         self.changed: dict[str, Shape] = {}
+        self.contracted = contracted  # names of the dbt models whose columns a contract fixes
         self._changed_by_name: dict[str, dict[str, None]] = defaultdict(dict)
         self._steady: dict[str, Shape] = {}
         for lineage in lineages:
@@ -78,14 +79,19 @@ class Surroundings:
         self._meant = {name: self._exactly(name) for name in names if name.parts}
         # SQL compiled for another database or schema still means the parent, unless another name does.
         claimed = set(self._meant.values())
-        for name, urn in self._meant.items():
+        for name, exact in self._meant.items():
             spare = [parent for parent in parents.get(name.parts[-1], ()) if parent not in claimed]
-            self._meant[name] = urn or self._safest(spare)
+            self._meant[name] = exact or self._safest(spare)
         self.read = [urn for urn in dict.fromkeys(self._meant.values()) if urn]
 
     def __call__(self, name: TableName) -> Shape:
         urn = self._meant.get(name)
-        return self._terrain.shape(urn) if urn else _UNLISTED
+        if urn:
+            return self._terrain.shape(urn)
+        # An incremental model reads its own stored rows, which keep their names.
+        if self._consumer and (not name.parts or means(name, self._consumer)):
+            return self._terrain.steady(self._consumer.urn)
+        return _UNLISTED
 
     def _exactly(self, name: TableName) -> str | None:
         assets, consumer = self._terrain.assets, self._consumer

@@ -12,6 +12,7 @@ from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Effect, Phase
 from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
+from changegate.schema.dbt.properties import contracted_models
 from changegate.schema.repo_files import RepoFile, RepoFiles
 from changegate.schema.sources import Target, reshape, targets
 from changegate.schema.sql.parse import dialect_of
@@ -55,14 +56,15 @@ class Impact:
         self._proposed = evidence.phase is not Phase.CONTRACT and bool(change.from_dbt or change.pull_request)
         self._attested = {attestation.subject for attestation in evidence.attestations}
         self._paths: dict[str, tuple[str, ...]] = {}
-        self._judged: set[str] = set()
+        self.judged: dict[str, SqlVerdict | None] = {}  # by URN, whether or not it is hit
         self.sources: dict[str, list[Target]] = defaultdict(list)
         lineages = {}
         for target in self.targets.values():
             if target.lineage and target.asset and not target.ignored:
                 self.sources[target.asset.urn].append(target)
                 lineages[target.operation.table] = target.lineage
-        self.terrain = Terrain(lineages.values())
+        contracted = {name for file in self.files.properties for name in contracted_models(file.text)}
+        self.terrain = Terrain(lineages.values(), contracted)
         for urn, own in self.sources.items():
             self.terrain.record(urn, reshape(self.terrain.steady(urn), own, self.phase))
             self._paths[urn] = (urn,)
@@ -122,8 +124,9 @@ class Impact:
 
     def _sql_of(self, asset: Asset) -> SqlVerdict | None:
         file, dialect = self.files.models.get(asset.urn), dialect_of(asset.platform, self._dialect)
-        self._judged.add(asset.urn)
-        return judge_sql(asset, file, dialect, self.terrain, self.operations, file_is_proposed=self._proposed)
+        sql = judge_sql(asset, file, dialect, self.terrain, self.operations, file_is_proposed=self._proposed)
+        self.judged[asset.urn] = sql
+        return sql
 
     def _settled(self, hit: Hit) -> bool:
         """A person's word settles a doubt; before the contract step it also releases a known reader."""
@@ -215,7 +218,7 @@ class Impact:
     def _add_files(self) -> None:
         # A view's definition in the repo is the same consumer as the view in the catalog.
         reported = {qualified(hit.asset)[-1] for hit in self.hits.values() if hit.effect is Effect.BREAKS}
-        unjudged = [file for urn, file in self.files.models.items() if urn not in self._judged]
+        unjudged = [file for urn, file in self.files.models.items() if urn not in self.judged]
         for file in [*self.files.queries, *unjudged]:
             stem = file.path.rsplit("/", 1)[-1].rsplit(".", 1)[0].lower()
             if (hit := self._by_file(file)) and not self._settled(hit):
@@ -236,8 +239,9 @@ class Impact:
         uses = examined.comparison.uses if examined else ()
         if not uses and (examined is None or _has_opaque_part(examined.query.statements, file.text)):
             uses = unreadable_uses(file.text, terrain, named)
-        hit = self._by_uses(asset, uses, named)
-        sql = SqlVerdict(uses, tuple(named), None, True, examined, hidden_uses=False, sees_all=True)
+        output = next((o for o in examined.comparison.outputs if o.lost), None) if examined else None
+        hit = self._by_uses(asset, uses, named) or self._reshaped(asset, output, named)
+        sql = SqlVerdict(uses, tuple(named), output, True, examined, None, hidden_uses=False, sees_all=True)
         return hit and replace(hit, file=file, sql=sql)
 
 

@@ -14,6 +14,8 @@ from changegate.schema.repo_files import RepoFile
 from changegate.schema.table_names import short_names
 from changegate.steps.discover_schema import dbt_folder, dbt_settings, migration_folder, own_paths
 
+_DBT_KEYS = {"models:", "sources:", "seeds:", "snapshots:", "unit_tests:"}
+
 
 class RepoReader:
     def __init__(self, name: str, config: RepoConfig | None, tree: Tree, base: Tree | None) -> None:
@@ -55,7 +57,8 @@ class RepoReader:
         properties = [
             path
             for path in _under(paths, project)
-            if path.endswith((".yml", ".yaml")) and self._keep(path, [names, columns, _DBT_KEYS])
+            if path.endswith((".yml", ".yaml"))
+            and self._keep(path, [names, {*columns, "enforced"}, _DBT_KEYS])
         ]
         return layout.model_copy(
             update={
@@ -93,9 +96,6 @@ class RepoReader:
         self.documents[path] = Document(name=path, digest=sha256(content), repo=self._name)
         self.contents[self.documents[path].digest] = content
         return True
-
-
-_DBT_KEYS = {"models:", "sources:", "seeds:", "snapshots:", "unit_tests:"}
 
 
 def _below(folder: str) -> str:

@@ -10,6 +10,7 @@ from changegate.model.review import Effect, Phase
 from changegate.model.schema import Op
 from changegate.review.paths import is_allowed
 from changegate.schema.assess import reported
+from changegate.schema.consumer_sql import fixed_columns
 from changegate.schema.dbt.models import edit_model, trouble_while_expanded
 from changegate.schema.dbt.properties import Leftover, Moves, edit_properties
 from changegate.schema.dbt.splice import Splice, Unsafe, apply
@@ -17,13 +18,16 @@ from changegate.schema.findings import broken_tests, described, owner_of
 from changegate.schema.repo_files import RepoFile
 from changegate.schema.sources import item_of
 from changegate.schema.sql.query import TableName
+from changegate.schema.sql.shapes import Shape
+from changegate.schema.sql.uses import Use
 from changegate.schema.table_names import means
 from changegate.schema.walk import FAILING, FILE, Hit, Impact
 
 
 def draft_consumers(change: SchemaChange, evidence: SchemaEvidence) -> Draft:
     drafter = _Drafter(change, evidence)
-    steps = [step for hit in reported(drafter.impact, evidence) for step in drafter.for_hit(hit)]
+    steps = [drafter.for_failing(hit) for hit in reported(drafter.impact, evidence) if hit.effect in FAILING]
+    steps += drafter.for_expand_step()
     steps += [step for file in drafter.impact.files.properties for step in drafter.for_properties(file)]
     steps += drafter.for_other_tests()
     return Draft(
@@ -36,19 +40,31 @@ class _Drafter:
     def __init__(self, change: SchemaChange, evidence: SchemaEvidence) -> None:
         self.impact = Impact(change, evidence)
         self._evidence = evidence
-        self._expands = not change.from_dbt
+        self._expands = not change.from_dbt and evidence.phase is Phase.EXPAND
         self._documented: set[str] = set()  # assets that some YAML file describes
 
-    def for_hit(self, hit: Hit) -> Iterator[FileChange | Handoff]:
-        template = hit.sql.template if hit.sql else None
-        if hit.effect in FAILING:
-            try:
-                yield self._edited(hit)
-            except Unsafe as unsafe:
-                verb = "Check" if hit.effect is Effect.UNKNOWN else "Update"
-                yield self._handoff(hit, verb, unsafe.why, unsafe.line)
-        elif template and self._expands and (use := trouble_while_expanded(template)):
-            yield self._handoff(hit, "Before the expand step, update", f"it {use.how}", use.line)
+    def for_failing(self, hit: Hit) -> FileChange | Handoff:
+        try:
+            return self._edited(hit)
+        except Unsafe as unsafe:
+            verb = "Check" if hit.effect is Effect.UNKNOWN else "Update"
+            return self._handoff(hit, verb, unsafe.why, unsafe.line)
+
+    def for_expand_step(self) -> Iterator[Handoff]:
+        """Consumers that the rename leaves running, but that cannot bear both names at once."""
+        impact, terrain = self.impact, self.impact.terrain
+        for urn, sql in impact.judged.items() if self._expands else ():
+            if sql is None or (urn in impact.hits and impact.hits[urn].effect in FAILING):
+                continue
+            asset, examined = terrain.assets[urn], sql.template or sql.compiled
+            use = trouble_while_expanded(examined) if examined else None
+            if not use and sql.output:
+                how = fixed_columns(asset, Shape(sql.output.before, sql.output.during), terrain)
+                use = Use(sql.output.causes, how) if how else None
+            if use:
+                hit = Hit(asset, Effect.RESHAPED, use.causes, (), use.how, file=impact.files.models.get(urn))
+                why = f"while both names exist it {use.how}"
+                yield self._handoff(hit, "Before the expand step, update", why, use.line)
 
     def _edited(self, hit: Hit) -> FileChange:
         file, sql = hit.file, hit.sql

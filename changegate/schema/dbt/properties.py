@@ -19,7 +19,7 @@ Moves = dict[str, str | None]
 _NODE_LISTS = ("models", "seeds", "snapshots")
 _PROSE = {"description", "meta", "tags", "values", "docs", "label", "alias", "identifier", "data_type"}
 _CALL = re.compile(r"\b(ref|source)\s*\(([^()]*)\)")
-_PLAIN = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)[A-Za-z_]\w*", re.IGNORECASE)
+_PLAIN = re.compile(r"(?!(?:yes|no|on|off|true|false|null)$)[A-Za-z_]\w*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,9 @@ class Leftover:
 
 
 def edit_properties(text: str, moves_of: Callable[[TableName], Moves]) -> list[Splice | Leftover]:
-    try:
-        # The mark is swapped for a blank line, and not cut, so that offsets hold.
-        root = YAML(typ="safe", pure=True).compose(text.replace("\ufeff", "\n", 1))
-    except (YAMLError, RecursionError) as error:
-        raise Unsafe("it is not valid YAML") from error
+    root = _composed(text)
+    if root is None:
+        raise Unsafe("it is not valid YAML")
     editor = _Editor(text, moves_of, _shared_spans(root))
     for name, entry in _entries(root):
         editor.walk(entry, name, moves_of(name), None)
@@ -43,6 +41,22 @@ def edit_properties(text: str, moves_of: Callable[[TableName], Moves]) -> list[S
         for entry in _items(_value(root, key)):
             editor.point_out(entry)
     return list(dict.fromkeys(editor.results))
+
+
+def contracted_models(text: str) -> Iterator[str]:
+    for entry in _items(_value(_composed(text), "models")) if "enforced" in text else ():
+        enforced = _value(_value(_value(entry, "config"), "contract"), "enforced")
+        if enforced and str(enforced.value).lower() == "true":
+            yield _name(entry)
+
+
+def _composed(text: str) -> Node | None:
+    try:
+        # A byte order mark is swapped for a blank line, and not cut, so that offsets hold.
+        root: Node | None = YAML(typ="safe", pure=True).compose(text.replace("\ufeff", "\n", 1))
+    except (YAMLError, RecursionError):
+        return None
+    return root
 
 
 def _entries(root: Node | None) -> Iterator[tuple[TableName, Node]]:

@@ -198,7 +198,9 @@ class Binder:
         if relation is not None:
             alias = node.args.get("alias")
             relation = self._relabel(node, relation, alias.columns if alias else [])
-            label = (alias and alias.this) or (node.parts[-1] if _is_named_table(node) else None)
+            label = alias.this if alias else None
+            if not label and isinstance(node, exp.Table) and _is_named_table(node):
+                label = node.parts[-1]
             source = Source(label.name.lower() if label else "", relation, label)
             for pivot in node.args.get("pivots") or ():
                 source = self._pivot(pivot, source, scope, ctes)
