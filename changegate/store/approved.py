@@ -28,6 +28,7 @@ def remember_file(session: Session, repo: str, content_digest: str, change_id: s
     insert_new(session, ApprovedFileRow, repo=repo, digest=content_digest, change_id=change_id)
 
 
-def approved_by(session: Session, repo: str, content_digest: str) -> str | None:
+def approved_by(session: Session, repo: str, content_digest: str) -> list[str]:
+    """Several changes may have written the same bytes: a review, and the one that superseded it."""
     wrote_it = (ApprovedFileRow.repo == repo, ApprovedFileRow.digest == content_digest)
-    return session.exec(select(col(ApprovedFileRow.change_id)).where(*wrote_it)).first()
+    return list(session.exec(select(col(ApprovedFileRow.change_id)).where(*wrote_it)))

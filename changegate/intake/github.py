@@ -1,0 +1,179 @@
+"""Webhooks from GitHub and Gitea. One only says which pull request to look at; the forge says the rest."""
+
+import hmac
+import json
+import logging
+from collections.abc import Mapping
+from datetime import timedelta
+
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, or_, select, update
+
+from changegate.config.repos import RepoConfig
+from changegate.config.settings import Config
+from changegate.errors import BadInput, ChangegateError, Forbidden, Unavailable
+from changegate.intake.pull_review import Record, look_at, watches_schema
+from changegate.model.base import sha256
+from changegate.runtime import Runtime
+from changegate.store.database import now
+from changegate.store.deliveries import DeliveryRow
+
+SOURCE = "github"
+
+# After this another starter may take over. Should the first still be at work, only effort is lost.
+LEASE = timedelta(seconds=20)
+SOONEST_RETRY, LATEST_RETRY = timedelta(seconds=1), timedelta(minutes=5)
+GIVE_UP = timedelta(days=7)  # on a fault that needs a person; never on an outage
+FORGE_LAG = timedelta(minutes=1)
+
+_ACTIONS = ("opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review", "closed")
+
+log = logging.getLogger(__name__)
+
+
+class _Repository(BaseModel):
+    full_name: str
+
+
+class _Pull(BaseModel):
+    number: int = Field(gt=0, lt=2**31, strict=True)
+    updated_at: AwareDatetime | None = None
+
+
+class _Event(BaseModel):
+    action: str
+    repository: _Repository
+    pull_request: _Pull
+
+
+def verify(config: Config, headers: Mapping[str, str], body: bytes) -> DeliveryRow | None:
+    """None for an event that is ignored."""
+    headers = {name.lower(): value for name, value in headers.items()}
+    signature = headers.get("x-hub-signature-256") or f"sha256={headers.get('x-gitea-signature', '')}"
+    signers = {name: repo for name, repo in config.repos.items() if _signed(repo, body, signature)}
+    if not signers:
+        raise Forbidden(
+            "The signature is missing or wrong", "Give the webhook the repo's `forge.webhook_secret`."
+        )
+    try:
+        payload = json.loads(body)
+    except (ValueError, RecursionError):
+        raise BadInput(
+            "The body is not JSON", "Set the webhook's content type to application/json."
+        ) from None
+    if (headers.get("x-gitea-event") or headers.get("x-github-event")) != "pull_request":
+        return None
+    try:
+        event = _Event.model_validate(payload)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"])) or "body"
+        raise BadInput(f"The event has no usable {field}", "Send the forge's payload unchanged.") from None
+    name = _repo_named(event.repository.full_name, signers)
+    if event.action not in _ACTIONS:
+        return None
+    # The id header is not signed, so by itself it must not be able to shadow a later delivery.
+    delivery = headers.get("x-gitea-delivery") or headers.get("x-github-delivery") or ""
+    return DeliveryRow(
+        id=f"{SOURCE}:{sha256(delivery.encode(errors='replace') + body)[:40]}",
+        source=SOURCE,
+        sender=name,
+        topic=f"pull_request/{event.pull_request.number}",
+        body=body,
+        received_at=now(),
+        triggered_at=event.pull_request.updated_at,
+    )
+
+
+def _signed(repo: RepoConfig, body: bytes, signature: str) -> bool:
+    secret = repo.forge.webhook_secret.get_secret_value() if repo.forge and repo.forge.webhook_secret else ""
+    expected = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
+    return bool(secret) and hmac.compare_digest(expected.encode(), signature.encode(errors="replace"))
+
+
+def _repo_named(full_name: str, signers: dict[str, RepoConfig]) -> str:
+    names = [
+        name for name, repo in signers.items() if repo.forge and repo.forge.repo.lower() == full_name.lower()
+    ]
+    if not names:
+        raise Forbidden(
+            "That repo is not in the config under this secret", "Name it in a repo's `forge.repo`."
+        )
+    watching = [name for name in names if watches_schema(signers[name])]
+    if len(watching) > 1:
+        raise BadInput(
+            f"The repos {' and '.join(watching)} both review the same pull requests",
+            "Keep one, and list all its migrations under `migrations.paths`.",
+        )
+    return (watching or names)[0]
+
+
+def pump(runtime: Runtime) -> None:
+    """Handles the deliveries that are due. Any number of starters may do so at once."""
+    with runtime.db.read() as session:
+        due = session.exec(select(DeliveryRow.sender, DeliveryRow.topic).where(*_due()).distinct()).all()
+    for sender, topic in due:
+        same_pull = (
+            col(DeliveryRow.source) == SOURCE,
+            col(DeliveryRow.sender) == sender,
+            col(DeliveryRow.topic) == topic,
+        )
+        lock = f"{SOURCE} {sender} {topic}"
+        with runtime.db.write(lock) as session:
+            claimed = list(session.exec(select(DeliveryRow).where(*same_pull, *_due())))
+            _update(session, claimed, retry_at=now() + LEASE)
+            known = _stored(session, same_pull)
+        if not claimed:
+            continue
+        try:
+            record = _look(runtime, claimed)
+            with runtime.db.write(lock) as session:
+                if _stored(session, same_pull) <= known:
+                    record(session)
+                    _update(session, claimed, done=True, cause=None, retry_at=None)
+                else:  # the pull request has moved meanwhile, and what was seen may be out of date
+                    _update(session, claimed, retry_at=None)
+        except Exception as error:  # one pull request's fault must not hold up the others
+            with runtime.db.write(lock) as session:
+                _put_off(session, claimed, error)
+
+
+def _look(runtime: Runtime, deliveries: list[DeliveryRow]) -> Record:
+    name, number = deliveries[0].sender, int(deliveries[0].topic.partition("/")[2])
+    if not (forge := runtime.forge(name)):
+        raise BadInput(f"The repo {name} has no `forge` any more", "Restore it, and redeliver the webhook.")
+    pull = forge.pull(number)
+    for delivery in deliveries:
+        behind = pull.updated_at and delivery.triggered_at and pull.updated_at < delivery.triggered_at
+        if behind and now() - delivery.received_at < FORGE_LAG:
+            raise Unavailable("The forge does not yet show what its webhook announced", "It is asked again.")
+    return look_at(runtime, name, forge, pull)
+
+
+def _put_off(session: Session, deliveries: list[DeliveryRow], error: Exception) -> None:
+    age = now() - max(delivery.received_at for delivery in deliveries)
+    if isinstance(error, ChangegateError):
+        cause = str(error)
+        log.warning("%s of %s is not handled yet: %s", deliveries[0].topic, deliveries[0].sender, cause)
+    else:
+        cause = f"changegate failed on it ({type(error).__name__}). The starter's log has the details."
+        log.error("%s of %s failed", deliveries[0].topic, deliveries[0].sender, exc_info=error)
+    hopeless = age > GIVE_UP and not isinstance(error, Unavailable)
+    wait = min(max(age / 2, SOONEST_RETRY), LATEST_RETRY)
+    _update(session, deliveries, cause=cause, done=hopeless, retry_at=None if hopeless else now() + wait)
+
+
+def _due() -> tuple[ColumnElement[bool], ...]:
+    retry_at = col(DeliveryRow.retry_at)
+    pending = (col(DeliveryRow.done).is_(False), col(DeliveryRow.source) == SOURCE)
+    return (*pending, or_(retry_at.is_(None), retry_at <= now()))
+
+
+def _stored(session: Session, same_pull: tuple[ColumnElement[bool], ...]) -> set[int | None]:
+    return set(session.exec(select(col(DeliveryRow.seq)).where(*same_pull)))
+
+
+def _update(session: Session, deliveries: list[DeliveryRow], **values: object) -> None:
+    # One that another starter has finished stays finished.
+    ours = col(DeliveryRow.seq).in_([delivery.seq for delivery in deliveries])
+    session.exec(update(DeliveryRow).where(ours, col(DeliveryRow.done).is_(False)).values(**values))

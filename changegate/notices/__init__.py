@@ -1,0 +1,1 @@
+"""Messages to owners, by Slack, e-mail or a plain webhook."""

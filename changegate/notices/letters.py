@@ -1,0 +1,77 @@
+"""Who is told what about a change."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import SecretStr
+
+from changegate.config.settings import NoticeConfig
+from changegate.model.report import ChangeView
+from changegate.review.finding_text import finding_line, simulated_assets
+from changegate.review.inert import defuse, one_line
+from changegate.review.words import count, owner_name
+
+Occasion = Literal["new", "remind", "escalate", "expired"]
+
+MOST_LINES = 15  # chat services cut long messages without saying so
+
+_OPENINGS: dict[str, str] = {
+    "new": "Needs a decision",
+    "remind": "Still needs a decision",
+    "escalate": "Escalated, nobody has decided",
+    "expired": "Expired without a decision",
+}
+
+
+@dataclass(frozen=True)
+class Letter:
+    recipient: str  # what it is recorded under: an owner, `unowned` or `escalation`
+    address: SecretStr | None
+    title: str
+    body: str
+
+
+def letters(config: NoticeConfig, view: ChangeView, occasion: Occasion) -> list[Letter]:
+    simulated = simulated_assets(view)
+    by_owner: dict[str | None, list[str]] = defaultdict(list)
+    for finding in view.findings:
+        by_owner[finding.owner].append(
+            f"{finding.severity}, {finding.rule}: {finding_line(finding, simulated)}"
+        )
+    for handoff in view.handoffs:
+        by_owner[handoff.owner].append(f"To do by hand: {handoff.what.rstrip('.')}. {handoff.why}")
+    ownerless = [
+        *(f"Not checked: {gap.reason}" for gap in view.gaps),
+        *(f"Still reads the old shape: {holdout}" for holdout in view.holdouts),
+    ]
+
+    def letter(recipient: str, address: SecretStr | None, mark: str, lines: list[str]) -> Letter:
+        title = f"{mark}{_OPENINGS[occasion]}: {view.title}"
+        return Letter(recipient, address, defuse(one_line(title, 200)), _body(view, lines))
+
+    if occasion == "escalate":
+        everything = [line for lines in by_owner.values() for line in lines] + ownerless
+        return [letter("escalation", config.escalation or config.fallback, "", everything)]
+    written = []
+    for owner, lines in by_owner.items():
+        if owner:
+            address = config.owners.get(owner) or config.owners.get(owner_name(owner))
+            mark = "" if address else f"[for {owner_name(owner)}, who has no address] "
+            written.append(letter(owner, address or config.fallback, mark, lines))
+    # A change that waits with no finding at all must still reach somebody.
+    if None in by_owner or not written:
+        written.append(letter("unowned", config.fallback, "[unowned] ", by_owner[None] + ownerless))
+    return written
+
+
+def _body(view: ChangeView, lines: list[str]) -> str:
+    shown = [f"- {one_line(line)}" for line in lines[:MOST_LINES]]
+    if len(lines) > MOST_LINES:
+        shown.append(f"... and {len(lines) - MOST_LINES:,} more, which the change lists.")
+    gaps = f" {count(len(view.gaps), 'gap')} in what was checked." if view.gaps else ""
+    state = [f"{view.posture or 'No verdict yet'}: {one_line(view.reason)}{gaps}"]
+    if view.cause:
+        state.append(one_line(view.cause))
+    where = view.links.get("desk") or f"changegate show {view.id}"
+    return f"{where}\n\n" + defuse("\n".join([*state, "", *shown]).strip())
