@@ -84,6 +84,7 @@ class ModelConfig(Frozen):
     name: str
     url: str | None = None
     api_key: SecretStr | None = None
+    credentials: Path | None = None  # vertex: a service account's key file
     project: str | None = None
     location: str | None = None
     timeout: Duration = timedelta(seconds=60)
