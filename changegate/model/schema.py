@@ -50,6 +50,7 @@ class Statement(Frozen):
     line: int
     text: str
     operations: tuple[int, ...] = ()  # indexes into the migration's operations
+    offset: int = 0  # of `text` in its file's source
     clauses: tuple[Clause, ...] = ()
     procedural: bool = False  # a block, which cannot be taken apart
     sets_scope: bool = False  # USE or a search path: the statements after it depend on it
@@ -60,3 +61,4 @@ class Migration(Frozen):
     operations: tuple[Operation, ...] = ()
     statements: tuple[Statement, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    sources: dict[str, str] = {}  # each file's whole text, where there are operations to draft from

@@ -13,6 +13,7 @@ _AFTER_THE_TYPE = (
     "AUTOINCREMENT IDENTITY COMMENT FIRST AFTER OPTIONS USING ON CHARSET"
 )
 _FILLS_ITSELF = re.compile(r" (DEFAULT(?! NULL )|GENERATED|AS|IDENTITY|AUTO_?INCREMENT|(BIG|SMALL)?SERIAL) ")
+_RUN_TOGETHER = "a comma or a semicolon is missing between two actions"
 _VERBS = ("ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME")
 # In these, `DROP a, b` and `ADD a int, b int` carry the verb on.
 _CARRIES_VERB = ("ADD", "DROP", "ALTER", "MODIFY")
@@ -38,6 +39,8 @@ def read_alter(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Entry]]
     verb, of_constraints = "", False
     for action in cursor.items():
         text, shape, seen = action.source(), action.shape(), len(tracker.touched)
+        if re.search(r". (DROP|RENAME|ALTER|MODIFY|CHANGE) (COLUMN|TO) ", action.outline()):
+            raise Unreadable(_RUN_TOGETHER)
         if is_harmless_action(shape):
             verb, of_constraints = action.peek(), True
         elif action.peek() in (*_VERBS, "SET", "SWAP") or verb not in _CARRIES_VERB:
@@ -165,7 +168,7 @@ def _redefine(item: Cursor, table: Table, name: Name, tracker: Tracker) -> None:
 def _definition_outline(item: Cursor) -> str:
     outline = item.outline()
     if re.search(r". (DROP|RENAME|ALTER|MODIFY|ADD) \S", outline):
-        raise Unreadable("a comma or a semicolon is missing between two actions")
+        raise Unreadable(_RUN_TOGETHER)
     return outline
 
 

@@ -58,17 +58,18 @@ def decode(content: bytes) -> str:
 
 
 def sections(text: str) -> tuple[str, str]:
-    """The up and the down statements. Each keeps the line numbers of the file."""
+    """The up and the down statements. Each keeps the lines and offsets of the file."""
     up: list[str] = []
     down: list[str] = []
     going_up, plain_markers = True, False
     for line in text.split("\n"):
+        blank = " " * len(line)
         if UP_MARKER.match(line):
-            going_up, plain_markers, line = True, "up migration" in line.lower(), ""
+            going_up, plain_markers, line = True, "up migration" in line.lower(), blank
         elif DOWN_MARKER.match(line) or (plain_markers and _PLAIN_DOWN_MARKER.match(line)):
-            going_up, line = False, ""
-        up.append(line if going_up else "")
-        down.append("" if going_up else line)
+            going_up, line = False, blank
+        up.append(line if going_up else blank)
+        down.append(blank if going_up else line)
     return "\n".join(up), "\n".join(down)
 
 

@@ -114,6 +114,8 @@ def tokenize(text: str, dialect: str) -> Iterator[Token]:
                 at = last_row.end()
             opening = None
         else:
+            if group == "word" and (cut := text.find(delimiter, start, at + len(delimiter) - 1)) > 0:
+                match = pattern.match(text, start, cut) or match  # END$$
             token = _token(text, match, dialect)
             at, opening = token.end, opening or token
             yield token

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from changegate.model.review import Gap
 from changegate.model.schema import Clause, Migration, Operation, Statement
@@ -39,7 +40,16 @@ def read_migrations(
     readings = [_read(texts, candidate) for candidate in dialects]
     whole = [migration for migration, broken in readings if not broken] or [readings[0][0]]
     migration = whole[0] if len(dialects) == 1 else _agreed(whole)
-    return migration.model_copy(update={"gaps": _capped((*gaps, *migration.gaps))})
+    sources = _sources(files) if any(not found.on_new_table for found in migration.operations) else {}
+    return migration.model_copy(update={"gaps": _capped((*gaps, *migration.gaps)), "sources": sources})
+
+
+def _sources(files: Sequence[tuple[str, bytes]]) -> dict[str, str]:
+    sources = {}
+    for name, content in files:
+        with suppress(Unreadable):  # already a gap, or a rollback that is then left to a person
+            sources[name] = decode(content)
+    return sources
 
 
 def _up_sections(
@@ -90,6 +100,7 @@ def _read(texts: list[tuple[str, str]], dialect: str) -> tuple[Migration, bool]:
             file=read.file,
             line=read.line,
             text=read.text,
+            offset=read.offset,
             operations=indexes(read.entries),
             clauses=tuple(Clause(text=text, operations=indexes(entries)) for text, entries in several),
             procedural=read.procedural,

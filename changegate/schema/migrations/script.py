@@ -26,6 +26,7 @@ class Read:
 
     file: str
     line: int
+    offset: int
     text: str
     procedural: bool = False
     sets_scope: bool = False
@@ -59,8 +60,8 @@ class Script:
 
     def _unit(self, unit: Unit) -> Read:
         tracker = self.tracker
-        start, end = unit.statements[0][0].start, unit.statements[-1][-1].end
-        read = Read(tracker.file, self._line(start), self._whole(start, end), unit.procedural)
+        start, end = self._whole(unit.statements[0][0].start, unit.statements[-1][-1].end)
+        read = Read(tracker.file, self._line(start), start, self.text[start:end], unit.procedural)
         if self.depth == 0:
             tracker.touched = []
             tracker.conditional = unit.procedural
@@ -74,13 +75,13 @@ class Script:
         read.entries = tracker.touched
         return read
 
-    def _whole(self, start: int, end: int) -> str:
-        """The statement, with the marks of a MySQL version comment that it starts or ends in."""
+    def _whole(self, start: int, end: int) -> tuple[int, int]:
+        """A statement's span, with the marks of a MySQL version comment that it starts or ends in."""
         if self.tracker.dialect != "mysql":
-            return self.text[start:end]
+            return start, end
         opener = re.search(r"/\*M?!\d*\s*$", self.text[max(0, start - 20) : start])
         closer = re.match(r"\s*\*/", self.text[end : end + 20])
-        return (opener[0] if opener else "") + self.text[start:end] + (closer[0] if closer else "")
+        return start - len(opener[0] if opener else ""), end + len(closer[0] if closer else "")
 
     def _statement(self, tokens: list[Token], read: Read) -> None:
         tracker = self.tracker
