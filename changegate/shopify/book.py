@@ -248,8 +248,8 @@ class Book:
         if not self._look_up(("inventory_item", stock_id)):
             self.doubt(
                 Gap(
-                    reason=f"The stock of inventory item {stock_id} changed, and no known variant has that id. "
-                    "Set the shop's `admin`, or wait for the product's next update.",
+                    reason=f"The stock of inventory item {stock_id} changed, and no known variant has "
+                    "that id. Set the shop's `admin`, or wait for the product's next update.",
                     subject=f"inventory_item:{stock_id}",
                 )
             )

@@ -48,20 +48,9 @@ def _item_change(after: Fact, moved: dict[Aspect, Move]) -> ItemChange:
 
 
 def _unsaid(changed: Sequence[ItemChange]) -> list[Gap]:
-    """What payloads never state, where a verdict hangs on it."""
-    gaps = []
-    for item in changed:
-        fact, name = item.after, item.after.sku or item.after.id
-        if fact.status == DELETED:
-            continue
-        if Aspect.PRICE in item.aspects and fact.currency is None:
-            reason = "Shopify's payloads and exports name no currency. Set the shop's `currency` or `admin`."
-            gaps.append(Gap(reason=reason, subject="currency"))
-        sold_out = fact.quantity is not None and fact.quantity <= 0 and not fact.keep_selling
-        if Aspect.STOCK in item.aspects and sold_out and fact.tracked is None:
-            reason = (
-                f"{name} has no stock, but the payload does not say whether its stock is tracked, "
-                "so it may still be for sale. Set the shop's `admin`, or give an export as its `baseline`."
-            )
-            gaps.append(Gap(reason=reason, subject=name, item=name))
-    return gaps
+    """Tracking is never stated either, but the rules report that where a verdict hangs on it."""
+    priced = (item.after for item in changed if Aspect.PRICE in item.aspects)
+    if all(fact.currency or fact.status == DELETED for fact in priced):
+        return []
+    reason = "Shopify's payloads and exports name no currency. Set the shop's `currency` or `admin`."
+    return [Gap(reason=reason, subject="currency")]

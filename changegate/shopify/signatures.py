@@ -33,7 +33,10 @@ def callback_is_signed(shop: ShopConfig, query: Mapping[str, str], now: datetime
         for secret in _secrets(shop)
     )
     sent = query.get("timestamp", "")
-    return signed and sent.isdecimal() and abs(int(now.timestamp()) - int(sent)) <= CALLBACK_SKEW_SECONDS
+    recent = (
+        sent.isdecimal() and len(sent) < 20 and abs(int(now.timestamp()) - int(sent)) <= CALLBACK_SKEW_SECONDS
+    )
+    return signed and recent
 
 
 def same(ours: str, theirs: str) -> bool:

@@ -18,6 +18,7 @@ from changegate.repo.tree import Tree, plain_path
 from changegate.runtime import Runtime
 from changegate.shopify.changes import in_currency
 from changegate.shopify.items import BOTH
+from changegate.steps.needed_facts import narrowed
 from changegate.store import ledger
 from changegate.store.ledger import Scope
 
@@ -77,7 +78,7 @@ def gather(
     surfaces = tuple(map(reader.read, shop.surfaces))
     repos = sorted({surface.repo for surface in shop.surfaces if surface.repo} & trees.keys())
     ids = {fact.id for fact in facts}
-    return CommerceEvidence(
+    evidence = CommerceEvidence(
         seen_at=now,
         phase=Phase.FIX,
         terms=shop.terms,
@@ -92,6 +93,9 @@ def gather(
         gaps=tuple(reader.gaps),
         contents=reader.contents,
     )
+    if change.whole_shop:
+        return evidence
+    return narrowed(evidence, {*scope, *(item.after.id for item in change.items)})
 
 
 def _lineage(catalog: Catalog, source: str, calls: list[ToolCall]) -> Lineage:

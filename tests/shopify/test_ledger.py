@@ -148,10 +148,10 @@ def test_variants_past_the_hundredth_are_a_gap_once_per_change_to_them(intake):
     assert intake.deliver(product(1, at=9, variants=variants))
 
 
-def test_what_payloads_never_state_is_a_gap_where_it_matters(install):
+def test_a_currency_that_nobody_gave_is_a_gap(install):
     intake = install(currency=None)
     opened = intake.deliver(product(1, quantity=0))
-    assert {gap.subject for gap in intake.change(opened).gaps} == {"currency", "SKU-1"}
+    assert {gap.subject for gap in intake.change(opened).gaps} == {"currency"}
 
 
 @on_both_stores
