@@ -43,6 +43,7 @@ class SellingPlan(Frozen):
     interval_count: int = 1
     price: Decimal | None = None
     percent_off: Decimal | None = None
+    amount_off: Decimal | None = None  # from the Admin API; the ledger keeps `price` in step with it
 
 
 class Fact(Frozen):
