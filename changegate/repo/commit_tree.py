@@ -66,14 +66,13 @@ class CommitTree(RunnableTree):
             self._reader = None
         raise self._git.fault(f"git stopped while reading {name}")
 
+    def _fill(self, checkout: Path) -> None:
+        self._git.check_out(self.commit, checkout)
+
     @contextmanager
-    def _ready_checkout(self) -> Iterator[Path]:
+    def _checkout_for_output(self) -> Iterator[Path]:
+        """Shared by the commands that only print, so that five feeds do not cost five set-ups."""
         with self._running:
             if not self._checkout:
-                with ExitStack() as unready:
-                    folder = unready.enter_context(scratch_folder()) / "checkout"
-                    self._git.check_out(self.commit, folder)
-                    self._set_up(folder)
-                    self._held.push(unready.pop_all())
-                self._checkout = folder
+                self._checkout = self._prepare(self._held.enter_context(scratch_folder()))
             yield self._checkout

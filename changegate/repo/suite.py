@@ -20,6 +20,7 @@ _NOT_STARTED = re.compile(
     r"|^make.*: No such file or directory$|Missing script|Could not find profile|^Error: Cannot find module",
     re.M,
 )
+_NO_LIBRARY = re.compile(r"ModuleNotFoundError: No module named \S+|Cannot find (?:module|package) '[^./]\S*")
 _SHELL_COULD_NOT_RUN = (126, 127)
 
 
@@ -54,6 +55,9 @@ def _verdict(ran: Ran, counted: Tally | None) -> tuple[SuiteStatus, str | None]:
         return SuiteStatus.BROKEN, "The test command ran no tests"
     if not ran.fault:
         return SuiteStatus.PASSED, None
+    # Runners count a test file that they could not import as a failed test.
+    if not (counted and counted.passed) and (missing := _NO_LIBRARY.search(ran.log)):
+        return SuiteStatus.BROKEN, f"A library is missing ({missing[0]})"
     if counted and counted.failed:
         return SuiteStatus.FAILED, None
     not_started = ran.exit_code in _SHELL_COULD_NOT_RUN or _NOT_STARTED.search(ran.log)

@@ -44,26 +44,37 @@ class RunnableTree(ABC):
         self._config = config
 
     @abstractmethod
-    def _ready_checkout(self) -> AbstractContextManager[Path]:
-        """A throw-away checkout on which `_set_up` has run."""
+    def _fill(self, checkout: Path) -> None:
+        """Writes the tree's files to a folder that does not exist yet."""
+
+    def _prepare(self, scratch: Path) -> Path:
+        folder = scratch / "checkout"
+        self._fill(folder)
+        if failed := Commands(folder, self._config).set_up():
+            raise Refused(f"The repo's set-up failed. {failed.fault}{last_words(failed.log)}", _REMEDY)
+        return folder
+
+    @contextmanager
+    def _fresh_checkout(self) -> Iterator[Path]:
+        with scratch_folder() as scratch:
+            yield self._prepare(scratch)
+
+    def _checkout_for_output(self) -> AbstractContextManager[Path]:
+        return self._fresh_checkout()
 
     def output(self, command: Sequence[str], cwd: str = "") -> bytes:
-        with self._ready_checkout() as folder:
+        with self._checkout_for_output() as folder:
             return self._run(folder, command, cwd, keep_output=True)
 
     def produce(self, command: Sequence[str], path: str, cwd: str = "") -> bytes:
-        with self._ready_checkout() as folder:
-            # A copy that was committed or left behind must not pass for what this command wrote.
+        with self._fresh_checkout() as folder:
+            # A copy that was committed must not pass for what this command wrote.
             if stale := _file_inside(folder, path):
                 stale.unlink()
             self._run(folder, command, cwd, keep_output=False)
             if not (written := _file_inside(folder, path)):
                 raise Refused(f"`{command[0]}` ran, but did not write {path}", _REMEDY)
             return written.read_bytes()
-
-    def _set_up(self, folder: Path) -> None:
-        if failed := Commands(folder, self._config).set_up():
-            raise Refused(f"The repo's set-up failed. {failed.fault}{last_words(failed.log)}", _REMEDY)
 
     def _run(self, folder: Path, command: Sequence[str], cwd: str, *, keep_output: bool) -> bytes:
         ran = Commands(folder, self._config).run(command, cwd, keep_output=keep_output)
@@ -94,22 +105,15 @@ class FolderTree(RunnableTree):
         except OSError as error:
             raise Refused(f"{path} cannot be read: {error.strerror}", "Check its permissions.") from error
 
-    @contextmanager
-    def _ready_checkout(self) -> Iterator[Path]:
-        with scratch_folder() as scratch:
-            copy = scratch / "checkout"
-            copy.mkdir()
-            for path in self.paths():
-                try:
-                    (copy / path).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(self.folder / path, copy / path, follow_symlinks=False)
-                except OSError as error:
-                    cause = f"{path} cannot be copied: {error.strerror or error}"
-                    raise Refused(
-                        cause, "Check its permissions, and the space for temporary files."
-                    ) from error
-            self._set_up(copy)
-            yield copy
+    def _fill(self, checkout: Path) -> None:
+        checkout.mkdir()
+        for path in self.paths():
+            try:
+                (checkout / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(self.folder / path, checkout / path, follow_symlinks=False)
+            except OSError as error:
+                cause = f"{path} cannot be copied: {error.strerror or error}"
+                raise Refused(cause, "Check its permissions, and the space for temporary files.") from error
 
     def _known_to_git(self) -> list[str]:
         """Leaves out what .gitignore does. Empty where the folder is in no repo, or git is missing."""
