@@ -1,0 +1,61 @@
+"""What the tools return: the reports of the command line, less what only draws or audits them."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from changegate.agent.paging import Paged
+from changegate.model.base import Frozen
+from changegate.model.outcome import SuiteRuns
+from changegate.model.plan import Handoff
+from changegate.model.process import Decision, Refusal, Stage
+from changegate.model.report import Event, QueuePage
+from changegate.model.review import Attestation, Changed, Finding, Gap, Impacted, Phase, Posture, Severity
+from changegate.service.dependents import Dependents
+
+
+class DependentsPage(Dependents, Paged):
+    pass
+
+
+class ReportPage(Paged):
+    posture: Posture | None = Field(description="Only CLEAR means safe. Null until the first look has ended.")
+    reason: str
+    severity: Severity | None
+    changes: tuple[Changed, ...]
+    impacted: tuple[Impacted, ...]
+    findings: tuple[Finding, ...]
+    gaps: tuple[Gap, ...] = Field(description="What could not be checked.")
+    attested: tuple[Attestation, ...]
+    skipped: tuple[str, ...]
+    handoffs: tuple[Handoff, ...] = Field(description="Edits that are left to a person.")
+    diff: str | None = Field(description="The drafted fix. Join its pages to get it whole.")
+    evidence_hash: str | None
+
+
+class ChangePage(ReportPage):
+    id: str
+    title: str
+    stage: Stage
+    phase: Phase
+    cause: str | None
+    updated_at: datetime
+    plan: str | None
+    holdouts: tuple[str, ...]
+    decisions: tuple[Decision, ...]
+    refusals: tuple[Refusal, ...]
+    applied_diff: str | None
+    tests: SuiteRuns | None
+    branch: str | None
+    pull_request: str | None
+    receipt: str | None
+    timeline: tuple[Event, ...]
+
+
+class Queue(QueuePage):
+    next_offset: int | None = Field(description="Null on the last page.")
+
+
+class Submitted(Frozen):
+    id: str
+    next_step: str = "Follow it with show_change. A person approves or rejects it."

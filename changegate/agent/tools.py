@@ -1,0 +1,127 @@
+"""The tools. Their docstrings are what an agent reads. None approves, attests or assigns."""
+
+import asyncio
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from changegate.agent.files import File, ProjectFiles
+from changegate.agent.paging import ENTRIES, Cursor, page_of
+from changegate.agent.results import ChangePage, DependentsPage, Queue, ReportPage, Submitted
+from changegate.agent.warm_catalog import WarmCatalog
+from changegate.commerce.compare import compare
+from changegate.config.settings import Config
+from changegate.errors import BadInput
+from changegate.model.access import Principal
+from changegate.model.report import QueueFilter
+from changegate.model.review import Posture
+from changegate.runtime import Runtime
+from changegate.service.changes import Changes
+from changegate.service.check import check
+from changegate.service.dependents import dependents
+from changegate.service.files import is_schema_file
+
+Files = Annotated[list[File], Field(min_length=1, max_length=1000)]
+RepoName = Annotated[str | None, Field(description="A repo of changegate.yaml, where it has several.")]
+Dialect = Annotated[str | None, Field(description="As postgres or mysql. Left out, the repo's, or detected.")]
+
+
+class Tools:
+    def __init__(
+        self, config: Config, principal: Principal, catalog: str | None, folder: Path | None
+    ) -> None:
+        self._config = config
+        self._principal = principal
+        self._folder = folder
+        self._runtime = Runtime(config)
+        self._catalog = WarmCatalog(config, catalog)
+        self._files = ProjectFiles(config, folder)
+
+    def close(self) -> None:
+        self._catalog.close()
+        self._runtime.close()
+
+    def find_dependents(
+        self,
+        table: Annotated[str, Field(description="As in SQL: orders, or analytics.orders.")],
+        column: Annotated[str | None, Field(description="Left out, the whole table.")] = None,
+        repo: RepoName = None,
+        cursor: Cursor = None,
+    ) -> DependentsPage:
+        """What depends on a column or table: each model, view, query and dashboard that would suffer if it
+        went, with its owners and the line of SQL. Ask before you rename, drop or retype it.
+        Where `trusted` is false, read `gaps`: the list may be short."""
+        with self._catalog.current() as catalog:
+            found = dependents(self._config, catalog, table, column, repo=repo, folder=self._folder)
+        return page_of(DependentsPage, dict(found), cursor)
+
+    def check_migration(
+        self, files: Files, dialect: Dialect = None, repo: RepoName = None, cursor: Cursor = None
+    ) -> ReportPage:
+        """What a migration would break, and a safe version of it as a diff. It writes nothing.
+        Only the posture CLEAR means safe; NEEDS_EVIDENCE means that the impact is not known."""
+        named = self._files.read_all(files)
+        if other := next((name for name, content in named if not is_schema_file(name, content)), None):
+            raise BadInput(f"{other} is not a migration", "Pass SQL in a .sql file, or use compare_feeds.")
+        with self._catalog.current() as catalog:
+            report = check(
+                self._config, named, catalog=catalog, dialect=dialect, repo=repo, folder=self._folder
+            )
+        return page_of(ReportPage, dict(report), cursor)
+
+    def compare_feeds(
+        self,
+        truth: Annotated[File, Field(description="A Shopify product export or webhook payload.")],
+        feeds: Files,
+        currency: Annotated[str | None, Field(description="The shop's, as USD.")] = None,
+        cursor: Cursor = None,
+    ) -> ReportPage:
+        """Where product feeds or saved pages disagree with the shop on price or stock, and the diff that
+        would correct them. It needs no catalog and writes nothing."""
+        report = compare(self._files.read(truth), self._files.read_all(feeds), currency, datetime.now(UTC))
+        return page_of(ReportPage, dict(report), cursor)
+
+    async def submit_change(
+        self, files: Files, shop: str | None = None, repo: RepoName = None, dialect: Dialect = None
+    ) -> Submitted:
+        """Opens a review of a migration, or of one Shopify payload or export, and notifies its owners.
+        Nothing is applied until a person approves. The same files give the same id while it is open."""
+        named = await asyncio.to_thread(self._files.read_all, files)
+        # Connected anew, since a restarted `up` may have taken another port.
+        changes = Changes(self._runtime)
+        return Submitted(
+            id=await changes.submit(self._principal, named, shop=shop, repo=repo, dialect=dialect)
+        )
+
+    def list_changes(
+        self,
+        stage: Annotated[str | None, Field(description="A stage such as waiting, or open.")] = None,
+        posture: Posture | None = None,
+        shop: str | None = None,
+        repo: RepoName = None,
+        owner: str | None = None,
+        search: Annotated[str | None, Field(description="Words of the title or id.")] = None,
+        offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
+        limit: Annotated[int, Field(ge=1, le=200)] = ENTRIES,
+    ) -> Queue:
+        """The queue of changes, the most urgent first. `total` counts all that match; go on from
+        `next_offset` until it is null. With `workers` at 0 no change moves."""
+        wanted = QueueFilter(
+            stage=stage,
+            posture=posture,
+            shop=shop,
+            repo=repo,
+            owner=owner,
+            search=search,
+            offset=offset,
+            limit=limit,
+        )
+        page = Changes(self._runtime).queue(self._principal, wanted)
+        reached = offset + len(page.changes)
+        return Queue(**dict(page), next_offset=reached if reached < page.total else None)
+
+    def show_change(self, id: str, cursor: Cursor = None) -> ChangePage:
+        """One change: its stage, findings, diff, decisions, tests and pull request."""
+        return page_of(ChangePage, dict(Changes(self._runtime).view(self._principal, id)), cursor)
