@@ -24,7 +24,7 @@ class Hit(NamedTuple):
 
     degree: int
     field: Field
-    start: Field
+    start: Field | None  # where a path to it can be asked from
 
 
 def stated_edges(records: Records, urns: Iterable[str]) -> list[tuple[Field, Field]]:
@@ -51,11 +51,13 @@ def search_columns(
         for start in sorted(spellings, key=lambda field: (len(records.parents[field.parent] & twins), field)):
             if all(hit.field != start for hit in found):
                 listed = reach.list_from(start)
-                found += [
-                    Hit(listed.degrees[urn], Field(urn, path), start)
-                    for urn, paths in listed.columns.items()
-                    for path in paths
-                ]
+                fields = [Field(urn, path) for urn, paths in listed.columns.items() for path in paths]
+                # The path tool sees only what is ingested, which a dbt source's own table may not be.
+                visible = (
+                    one for one in (start, *fields) if one.parent in twins and not records.hidden(one.parent)
+                )
+                shown = next(visible, None)
+                found += [Hit(listed.degrees[field.parent], field, shown) for field in fields]
     return hits
 
 
@@ -100,7 +102,8 @@ def proven_paths(
     paths: dict[str, dict[str, tuple[str, ...]]] = {column: {} for column in hits}
     # Farthest first: that path proves those of the assets on the way.
     wanted = sorted(
-        ((hit, column) for column in hits for hit in hits[column]), key=lambda w: (-w[0].degree, w)
+        ((hit, column) for column in hits for hit in hits[column]),
+        key=lambda w: (-w[0].degree, w[0].field, w[1]),
     )
     asked = {(column, source) for column in hits}
     for hit, column in wanted:
@@ -109,7 +112,7 @@ def proven_paths(
             continue
         if len(asked) - len(hits) == MAX_PATH_CALLS:
             break
-        if kind_of(hit.field.parent) == "dataset":  # the tool takes no other kind
+        if hit.start and kind_of(hit.field.parent) == "dataset":  # the tool takes no other kind
             asked.add((column, target.urn))
             steps: dict[str, str] = {}
             for field in path_between(tools, hit.start, hit.field, calls):

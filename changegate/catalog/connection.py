@@ -95,14 +95,25 @@ class Connection:
             for batch in batches(of_kind if aspects else ()):
                 shown = {"type": kind, "count": len(batch), "first": batch[0], "aspects": aspects}
                 with recorded(calls, "sdk", "get_entities", shown), self.explained():
-                    reply = self.graph.get_entities_v2(kind, batch, aspects)
-                for urn, enveloped in reply.items():
-                    found[urn] = {name: aspect["value"] for name, aspect in enveloped.items()}
+                    found |= self._get_entities(kind, batch, aspects)
         return found
+
+    def _get_entities(self, kind: str, urns: list[str], aspects: list[str]) -> dict[str, dict[str, Json]]:
+        """The request of the SDK's `get_entities`, without the typed objects that take most of its time."""
+        asked: Any = [{"urn": urn} | {name: {} for name in aspects} for urn in urns]
+        reply: Any = self.graph._post_generic(
+            f"{self.graph._gms_server}/openapi/v3/entity/{kind}/batchGet", asked
+        )
+        if not isinstance(reply, list):
+            raise GraphError("its answer is not a list of entities")
+        return {one["urn"]: {name: one[name]["value"] for name in aspects if one.get(name)} for one in reply}
 
     def query(self, name: str, text: str, variables: Json, shown: Json, calls: list[ToolCall]) -> Json:
         with recorded(calls, "sdk", name, shown), self.explained():
-            return self.graph.execute_graphql(text, variables, operation_name=name)
+            try:
+                return self.graph.execute_graphql(text, variables, operation_name=name)
+            except KeyError:
+                raise GraphError("its answer has no data") from None
 
     def write(self, proposals: Sequence[Proposal]) -> None:
         """Stored when this returns, and so ready to be read back."""

@@ -1,6 +1,7 @@
 """Turns dbt's artifacts into proposals, through DataHub's own dbt source."""
 
 import logging
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,7 +22,9 @@ _PLATFORMS = {"sqlserver": "mssql", "synapse": "mssql", "fabric": "mssql", "spar
 _REMEDY = "Run `dbt docs generate` and give its target folder."
 
 # What the source logs is in its report too, which is passed on below.
-logging.getLogger("datahub").addHandler(logging.NullHandler())
+for _name in ("datahub", "sqlglot"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+warnings.filterwarnings("ignore", message="use_identifiers is deprecated")
 
 
 def dbt_proposals(
@@ -50,7 +53,7 @@ def dbt_proposals(
         raise BadInput(
             f"The dbt artifacts in {path.parent} cannot be read: {error!r:.300}", _REMEDY
         ) from None
-    report = source.get_report()
+    report = source.report
     for failure in report.failures:
         raise BadInput(
             f"DataHub's dbt source failed on {path.parent}: {failure.message} {failure.context}", _REMEDY
@@ -60,7 +63,9 @@ def dbt_proposals(
     for note in notes:
         warn(note)
     for warning in report.warnings:
-        warn(f"DataHub's dbt source: {warning.message.rstrip('.')} ({'; '.join(warning.context)[:300]}).")
+        # Advice on writing a recipe does not apply, and the missing catalog.json has been named.
+        if "in the recipe" not in warning.message and (warning.context or catalog.exists()):
+            warn(f"DataHub's dbt source: {warning.message} {'; '.join(warning.context)[:300]}".strip())
     proposals = [
         one
         for item in made

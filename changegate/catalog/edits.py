@@ -12,7 +12,7 @@ from changegate.catalog.proposals import (
     Patch,
     define_properties,
     if_absent,
-    new_tag,
+    missing_tags,
     ready_for_patches,
     tag_urn,
 )
@@ -43,7 +43,9 @@ def add_label(connection: Connection, urn: str, name: str, column: str | None) -
         raise BadInput("A tag needs a name", "Give one, such as legal-hold.")
     record, tag = _read(connection, urn, "globalTags"), model.TagAssociationClass(tag_urn(name))
     if column is None:
-        connection.write([new_tag(name), *ready_for_patches({urn: record}, ["globalTags"])])
+        connection.write(
+            [*missing_tags(connection, [name]), *ready_for_patches({urn: record}, ["globalTags"])]
+        )
         connection.write(Patch(urn).add_tag(tag).build())
         return
     records = Records(connection, ["schemaMetadata"], [])
@@ -52,7 +54,7 @@ def add_label(connection: Connection, urn: str, name: str, column: str | None) -
         for field in fields_of(records.all[twin]):
             if column_name(field["fieldPath"]).lower() == column.lower():
                 patch = DatasetPatchBuilder(twin).for_field(field["fieldPath"]).add_tag(tag).parent()
-                connection.write([new_tag(name), *patch.build()])
+                connection.write([*missing_tags(connection, [name]), *patch.build()])
                 return
     raise NotFound(f"The catalog knows no column {column} in {name_in(urn)}", "Check its spelling.")
 
@@ -80,7 +82,9 @@ def register_surfaces(
 
 _FED = """
 query fedBy($urn: String!) {
-  searchAcrossLineage(input: {urn: $urn, direction: UPSTREAM, count: 1, searchFlags: {skipCache: true}}) { total }
+  searchAcrossLineage(input: {urn: $urn, direction: UPSTREAM, count: 1, searchFlags: {skipCache: true}}) {
+    total
+  }
 }
 """
 

@@ -64,13 +64,19 @@ def find_table(
                 table = table_name(twin, records.all[twin]).lower().split(".")
                 if _parts(twin)[-len(wanted) :] == wanted:
                     full.add(ranked[0])
-                elif wanted[-len(table) :] == table:  # the catalog leaves out the database or the schema
+                elif _is_short_for(table, wanted, scope):
                     partial.add(ranked[0])
     return sorted(full or partial, key=lambda urn: (is_dbt(urn), urn))
 
 
 def _parts(urn: str) -> list[str]:
     return name_in(urn).lower().split(".")
+
+
+def _is_short_for(table: list[str], wanted: list[str], scope: TableScope) -> bool:
+    """The catalog may leave out the database, and the schema too where it is the default one."""
+    defaults = (scope.default_schema.lower(),) if scope.default_schema else ("public", "main", "dbo")
+    return wanted[-len(table) :] == table and (len(table) > 1 or wanted[-2:][0] in defaults)
 
 
 def _in_scope(urn: str, records: Records, wanted: list[str], scope: TableScope) -> bool:

@@ -55,7 +55,7 @@ def _check_properties(
     definitions: list[MetadataChangeProposalClass],
     rest: list[MetadataChangeProposalClass],
 ) -> list[str]:
-    """Refuses now what the catalog would refuse half-way. Gives those of our properties that need defining."""
+    """Refuses now what the catalog would refuse half-way. Gives our properties that need defining."""
     used = [(one.entityUrn, assignment) for one in rest for assignment in _assignments(one)]
     stored = connection.read({one["propertyUrn"] for _, one in used}, lambda _: ["propertyDefinition"], [])
     defined = {urn: record.get("propertyDefinition") for urn, record in stored.items()}

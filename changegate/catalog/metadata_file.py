@@ -38,9 +38,7 @@ def proposals_in(
     for number, entry in enumerate(entries, start=1):
         try:
             if isinstance(entry, dict) and "bucket" in entry:
-                warn(
-                    f"{path}: entry {number} is usage data in a form that DataHub has dropped; it was skipped."
-                )
+                warn(f"{path}: entry {number} was skipped: DataHub has dropped that form of usage data.")
             else:
                 proposals += _snapshot(entry) if "proposedSnapshot" in entry else [_proposal(entry)]
         except (BadInput, *WRONG_SHAPE) as error:

@@ -50,9 +50,11 @@ def tag_urn(name: str) -> str:
     return name if name.startswith("urn:li:tag:") else str(TagUrn(name))
 
 
-def new_tag(name: str) -> Proposal:
-    """A tag with no properties is not shown on columns."""
-    return if_absent(tag_urn(name), model.TagPropertiesClass(name=name.removeprefix("urn:li:tag:")))
+def missing_tags(connection: Connection, names: Iterable[str]) -> list[Proposal]:
+    """Creates those that do not exist, because a tag with no properties is not shown on columns."""
+    named = {tag_urn(name): name.removeprefix("urn:li:tag:") for name in names}
+    known = connection.read(named, lambda _: ["tagProperties"], [])
+    return [if_absent(urn, model.TagPropertiesClass(name)) for urn, name in named.items() if not known[urn]]
 
 
 def property_urn(name: str) -> str:

@@ -90,7 +90,7 @@ class Reach:
         self._searched |= set(filter(records.hidden, unlisted))
         late = sorted(urn for urn in unlisted if not records.hidden(urn) and kind_of(urn) in _ALWAYS_LISTED)
         if late:
-            reason = f"The catalog's lineage index is behind: it leaves out {name_in(late[0])}, which is downstream."
+            reason = f"The catalog's lineage index is behind: it leaves out the consumer {name_in(late[0])}."
             self.gaps.append(
                 Gap(reason=reason, subject=self._source, asset=late[0], blocking=True, transient=True)
             )

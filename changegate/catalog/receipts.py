@@ -10,7 +10,7 @@ from changegate.catalog.labels import label_urns
 from changegate.catalog.proposals import (
     Patch,
     define_properties,
-    new_tag,
+    missing_tags,
     property_urn,
     ready_for_patches,
     tag_urn,
@@ -67,7 +67,7 @@ class Receipts:
         if unmarked := sorted(before.keys() - assets.keys()):
             properties["unmarked_assets"] = " ".join(unmarked)
 
-        connection.write([*map(new_tag, receipt.tags), *ready_for_patches(assets, _MARKS)])
+        connection.write([*missing_tags(connection, receipt.tags), *ready_for_patches(assets, _MARKS)])
         document = Document.create_document(
             id=receipt.id,
             title=receipt.title,

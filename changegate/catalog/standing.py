@@ -39,7 +39,7 @@ def standing_of(urn: str, name: str, twins: Iterable[Record], vocabulary: Vocabu
                     if value == vocabulary.source_of_truth:
                         standing.authority = True
                     else:
-                        # A near miss may be a second authority, so nothing can be trusted until it is settled.
+                        # A near miss may be a second authority, so it blocks until it is settled.
                         meant = _letters(value) == _letters(vocabulary.source_of_truth)
                         malformed(property_name, value, repr(vocabulary.source_of_truth), blocking=meant)
                 elif property_name == id_of(vocabulary.criticality):

@@ -44,14 +44,16 @@ def application(api: Api) -> Starlette:
         "PATCH /openapi/v3/entity/{kind}": lambda at, body: api.ingest_v3(at["kind"], "PATCH", body),
         "DELETE /openapi/v3/entity/{kind}/{urn:path}": lambda at, body: api.erase(at["urn"]),
     }
-    return Starlette(routes=[_route(*line.split(), handler) for line, handler in handlers.items()])
+    return Starlette(routes=[_route(line, handler) for line, handler in handlers.items()])
 
 
 def _listed(restli_list: str) -> list[str]:
     return [name for name in restli_list.removeprefix("List(").removesuffix(")").split(",") if name]
 
 
-def _route(method: str, path: str, handler: Handler) -> Route:
+def _route(line: str, handler: Handler) -> Route:
+    method, path = line.split()
+
     async def endpoint(request: Request) -> Response:
         # There is no login, so a web page open on this machine must not be able to write here.
         if "origin" in request.headers:

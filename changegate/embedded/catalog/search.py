@@ -93,10 +93,8 @@ def _found(entities: Entities, asked: Json) -> list[Json]:
 
 def _passes(entity: Entity, rule: Json, extra: Mapping[str, str]) -> bool:
     field, condition = rule["field"].removesuffix(".keyword"), rule.get("condition", "EQUAL")
-    if field in extra:
-        have = [extra[field]]
-    else:
-        have = list(_INDEXED[field](entity)) if field in _INDEXED else []
+    # As in DataHub's index, a field that nothing fills in matches nothing.
+    have = [extra[field]] if field in extra else list(_INDEXED.get(field, lambda _: ())(entity))
     if condition == "EXISTS":
         return bool(have) != bool(rule.get("negated"))
     if condition not in _CONDITIONS:

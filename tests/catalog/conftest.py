@@ -1,0 +1,112 @@
+"""With CHANGEGATE_TEST_DATAHUB_URL (and …_TOKEN) set, `catalog` is that DataHub. Use a disposable one."""
+
+import json
+import os
+import time
+import uuid
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from changegate.catalog.client import Catalog
+from changegate.embedded.catalog.server import serve_catalog
+from tests.catalog.conformance import Conformance
+
+REAL_URL = os.environ.get("CHANGEGATE_TEST_DATAHUB_URL")
+SCHEMA = Path(__file__).resolve().parents[3] / "shared" / "samples" / "datahub-graphql-schema.json"
+INDEX_SECONDS = 10
+
+
+@pytest.fixture(scope="session")
+def conformance():
+    return Conformance(SCHEMA) if SCHEMA.exists() else None
+
+
+@pytest.fixture(scope="session")
+def embedded_url():
+    with serve_catalog(None) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def shared_catalog(request):
+    url = REAL_URL or request.getfixturevalue("embedded_url")
+    with closing(Catalog(url, os.environ.get("CHANGEGATE_TEST_DATAHUB_TOKEN"))) as catalog:
+        yield catalog
+
+
+@pytest.fixture
+def hooks(shared_catalog):
+    """The response hooks of `catalog`, through which a test injects a fault."""
+    hooks = shared_catalog._connection.graph._session.hooks["response"]
+    yield hooks
+    hooks.clear()
+
+
+@pytest.fixture
+def catalog(shared_catalog, hooks, conformance):
+    """Every GraphQL query that it sends, and every reply, is checked against DataHub's schema."""
+    if conformance:
+        conformance.faults.clear()
+        hooks.append(conformance)
+    yield shared_catalog
+    assert not conformance or conformance.faults == []
+
+
+@pytest.fixture
+def db():
+    """A name of this test's own, since tests share one catalog."""
+    return f"db{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def write_file(tmp_path):
+    def write(*entries):
+        path = tmp_path / f"{uuid.uuid4().hex}.json"
+        path.write_text(json.dumps(entries))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def given(catalog, write_file):
+    def load(*entries):
+        catalog.load(write_file(*entries))
+        time.sleep(INDEX_SECONDS if REAL_URL else 0)
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def public(samples, shared_catalog):
+    """The four public catalogs, loaded once; gives the URNs in them."""
+    urns = set()
+    for path in sorted((samples / "catalogs").glob("*.json")):
+        shared_catalog.load(path)
+        for entry in json.loads(path.read_text()):
+            urns.add(entry.get("entityUrn") or next(iter(entry["proposedSnapshot"].values()))["urn"])
+    time.sleep(INDEX_SECONDS * 6 if REAL_URL else 0)
+    return sorted(urns)
+
+
+@pytest.fixture
+def rewrite(hooks):
+    """Changes the `data` of each GraphQL reply that has the given root field."""
+
+    def install(root, change):
+        def hook(response, **_):
+            if response.url.endswith("/api/graphql") and root in (body := response.json())["data"]:
+                change(body["data"][root])
+                response._content = json.dumps(body).encode()
+
+        hooks.append(hook)
+
+    return install
+
+
+@pytest.fixture
+def connect():
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(closing(Catalog(*arguments, **options)))
