@@ -94,9 +94,8 @@ def respell(
     _, group, point, fraction = _split(written[2], own or currency, model)
     if minor_units:
         value = value.scaleb(decimals_of(currency))
-    places = len(fraction)
-    if value != round(value, places):
-        places = max(decimals_of(currency), len(f"{value.normalize():f}".partition(".")[2]))
+    needed = len(f"{value.normalize():f}".partition(".")[2])
+    places = len(fraction) if needed <= len(fraction) else max(decimals_of(currency), needed)
     whole, _, fraction = f"{value:,.{places}f}".partition(".")
     digits = whole.replace(",", group) + (
         (point or ("," if group == "." else ".")) + fraction if places else ""

@@ -11,7 +11,7 @@ from changegate.commerce.scope import name_of
 from changegate.model.change import CommerceChange, ItemChange
 from changegate.model.commerce import Aspect, Fact, Money, RuleSettings, SellingPlan
 from changegate.model.evidence import CommerceEvidence
-from changegate.model.review import Assessment, Changed, Finding, Severity
+from changegate.model.review import Assessment, Changed, Finding, Gap, Severity
 from changegate.review.posture import conclude
 
 _FIELDS = {
@@ -23,7 +23,7 @@ _OF_A_NEW_ITEM = ("price", "compare_at_price", "quantity")
 
 def assess(change: CommerceChange, evidence: CommerceEvidence) -> Assessment:
     examined, lineage = examine(change, evidence), evidence.lineage
-    gaps = list(examined.gaps)
+    gaps = [*examined.gaps, *_misspelt_rules(evidence)]
     if lineage and examined.trusted:
         gaps += coverage_gaps(lineage, [seen.surface for seen in evidence.surfaces], evidence.terms.ignore)
     assessment = conclude(
@@ -58,11 +58,16 @@ def _missing_owners(findings: Sequence[Finding], evidence: CommerceEvidence) -> 
             )
 
 
-def _not_run(examined: Examination, evidence: CommerceEvidence) -> Iterator[str]:
+def _misspelt_rules(evidence: CommerceEvidence) -> Iterator[Gap]:
     for name in evidence.terms.rules:
         if name not in rule_names():
-            yield f"{name}: there is no such rule, so its settings have no effect"
-        elif not evidence.terms.rules[name].enabled:
+            reason = f"The shop has settings for {name}, which is none of {', '.join(rule_names())}."
+            yield Gap(reason=reason, subject=f"rules.{name}")
+
+
+def _not_run(examined: Examination, evidence: CommerceEvidence) -> Iterator[str]:
+    for name, settings in evidence.terms.rules.items():
+        if not settings.enabled and name in rule_names():
             yield f"{name}: it is switched off for this shop"
     for rule in known_rules():
         if examined.trusted and rule.name not in examined.rules_run:

@@ -16,8 +16,9 @@ from changegate.model.base import digest, sha256
 from changegate.model.change import CommerceChange
 from changegate.model.commerce import ShopTerms, Surface
 from changegate.model.evidence import CommerceEvidence, Document, SurfaceReading
+from changegate.model.plan import Draft
 from changegate.model.report import Report
-from changegate.model.review import Phase
+from changegate.model.review import Assessment, Phase
 from changegate.review.plan import make_plan
 from changegate.review.report import make_report
 
@@ -29,28 +30,37 @@ def compare(truth: File, surfaces: Sequence[File], currency: str | None, now: da
         currency = None if currency is None else currency_code(currency)
     except Unreadable as error:
         raise BadInput(f"The currency {error.reason}") from None
-    documents = {name: Document(name=name, digest=sha256(content)) for name, content in surfaces}
     with _no_collection():
-        facts, gaps = read_truth(*truth, currency)
-        change = CommerceChange(opened_at=now, origin="compare", shop=truth[0], whole_shop=True, gaps=gaps)
-        evidence = CommerceEvidence(
-            seen_at=now,
-            phase=Phase.FIX,
-            terms=ShopTerms(currency=currency),
-            facts=facts,
-            surfaces=tuple(
-                SurfaceReading(surface=Surface(file=d.name), document=d) for d in documents.values()
-            ),
-            contents={documents[name].digest: content for name, content in surfaces},
-        )
-        # The person named these files, so one that is broken is bad input and no gap.
-        for unreadable in examine(change, evidence).unreadable:
-            raise unreadable
-        assessment = assess(change, evidence)
-        plan = make_plan(Phase.FIX, draft(change, evidence, assessment), assessment)
-        # The facts follow from the truth's bytes, which are far quicker to hash.
-        evidence_hash = digest([sha256(truth[1]), list(documents.values()), currency, now])
-        return make_report(assessment, plan, evidence, evidence_hash=evidence_hash)
+        assessment, fix, evidence = _judge(truth, surfaces, currency, now)
+        plan = make_plan(Phase.FIX, fix, assessment)
+    # The facts follow from the truth's bytes, which are far quicker to hash.
+    return make_report(assessment, plan, evidence, evidence_hash=digest([sha256(truth[1]), evidence]))
+
+
+def _judge(
+    truth: File, surfaces: Sequence[File], currency: str | None, now: datetime
+) -> tuple[Assessment, Draft, CommerceEvidence]:
+    """The evidence comes back without its facts, so that their memory is free for the diff."""
+    documents = [Document(name=name, digest=sha256(content)) for name, content in surfaces]
+    facts, gaps = read_truth(*truth, currency)
+    change = CommerceChange(opened_at=now, origin="compare", shop=truth[0], whole_shop=True, gaps=gaps)
+    evidence = CommerceEvidence(
+        seen_at=now,
+        phase=Phase.FIX,
+        terms=ShopTerms(currency=currency),
+        facts=facts,
+        surfaces=tuple(
+            SurfaceReading(surface=Surface(file=d.name), document=d) for d in dict.fromkeys(documents)
+        ),
+        contents={
+            document.digest: content for document, (_, content) in zip(documents, surfaces, strict=True)
+        },
+    )
+    # The person named these files, so one that is broken is bad input and no gap.
+    if unreadable := examine(change, evidence).unreadable:
+        raise unreadable[0]
+    assessment = assess(change, evidence)
+    return assessment, draft(change, evidence, assessment), evidence.model_copy(update={"facts": ()})
 
 
 @contextmanager

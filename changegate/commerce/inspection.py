@@ -73,6 +73,11 @@ class Inspection:
                 continue
             elif entry.parts and "promised" in entry.claims:
                 self._bundle(entry)
+                # Sold as a product of its own, it has a price too. Its promise was just checked.
+                if "price" in entry.claims:
+                    self._item(
+                        Entry(entry.claims | {"promised": "0"}, entry.places), self._matcher.match(entry)
+                    )
             else:
                 match = self._matcher.match(entry)
                 if match.by_product and len(match.facts) == 1:
@@ -182,8 +187,9 @@ class Inspection:
                 )
             return
         absent = [fact for fact in scope.changed if fact.id not in self.listed]
-        if absent:
-            self.gaps += reading.gaps[:MAX_LISTED_GAPS]
+        # What could not be read is this change's matter if it may be one of its items.
+        ours = {name for fact in scope.changed for name in (None, fact.id, fact.sku)}
+        self.gaps += [gap for gap in reading.gaps if absent or gap.item in ours][:MAX_LISTED_GAPS]
         # Whether an entry rules a variant out depends on which keys each has, so one of each kind will do.
         kinds = {(bool(variant_named(entry)), "sku" in entry.claims): entry for entry in self._strangers}
         doubted: dict[tuple[bool, bool], list[Entry]] = {}

@@ -54,6 +54,8 @@ class Matcher:
     def match(self, entry: Entry) -> Match:
         claims = entry.claims
         variant = variant_named(entry)
+        if not variant and len(facts := self._by_sku.get(claims.get("sku") or claims.get("id", ""), ())) == 1:
+            return Match(facts)
         if variant and (fact := self._by_id.get(variant)) and has_variant_id(fact):
             return Match((fact,))
         found: Sequence[Fact] = ()
@@ -99,7 +101,8 @@ def has_variant_id(fact: Fact) -> bool:
 
 
 def variant_named(entry: Entry) -> str | None:
-    found = _OFFER_ID.fullmatch(entry.claims.get("id", "")) or _VARIANT.search(entry.claims.get("link", ""))
+    link = entry.claims.get("link", "")
+    found = _OFFER_ID.fullmatch(entry.claims.get("id", "")) or ("variant=" in link and _VARIANT.search(link))
     return found[1] if found else None
 
 

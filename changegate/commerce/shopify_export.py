@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from functools import cache
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -35,6 +36,7 @@ _STATUSES = ("active", "draft", "archived", "unlisted")
 _FEED_ONLY = {"id", "item_id", "availability", "link"}
 _FIELDS = set(Fact.model_fields)
 _NO_MARKETS: dict[str, Money] = {}
+_set = object.__setattr__
 
 
 def find_export(source: Source) -> Table | None:
@@ -66,7 +68,8 @@ class Export:
     def facts(self) -> list[Fact]:
         # A missing column reads from an empty cell that is put at the end of each row.
         cells = itemgetter(*(self.columns.get(name, -1) for name in _COLUMNS))
-        value, money = self._value, self._money
+        value, money = self._value, cache(self._money)
+        flag, keeps_selling = cache(read_flag), cache(_keeps_selling)
         states_tracking = "tracker" in self.columns
         facts: dict[str, Fact] = {}
         products: dict[str, tuple[str | None, str | None, bool | None]] = {}
@@ -105,10 +108,10 @@ class Export:
                     "price": value(line, price, money),
                     "compare_at_price": value(line, compare_at, money) if compare_at else None,
                     "currency": self.currency,
-                    "taxable": value(line, taxable, read_flag),
+                    "taxable": value(line, taxable, flag),
                     "quantity": value(line, quantity, read_count),
                     "tracked": bool(tracker) if states_tracking else None,
-                    "keep_selling": value(line, policy, _keeps_selling),
+                    "keep_selling": value(line, policy, keeps_selling),
                     "status": product[1],
                     "published": product[2],
                     "market_prices": self._market_prices(line, row) if self.markets else _NO_MARKETS,
@@ -162,12 +165,8 @@ def _keeps_selling(text: str) -> bool:
 def _checked_fact(values: dict[str, Any]) -> Fact:
     """Every value was checked above. Validating again would double an export's time and memory."""
     fact = Fact.__new__(Fact)
-    fact.__setstate__(
-        {
-            "__dict__": values,
-            "__pydantic_fields_set__": _FIELDS,
-            "__pydantic_extra__": None,
-            "__pydantic_private__": None,
-        }
-    )
+    _set(fact, "__dict__", values)
+    _set(fact, "__pydantic_fields_set__", _FIELDS)
+    _set(fact, "__pydantic_extra__", None)
+    _set(fact, "__pydantic_private__", None)
     return fact

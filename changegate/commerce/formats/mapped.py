@@ -1,18 +1,20 @@
 """A shop's own YAML, JSON or CSV, through a field mapping from the config."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from changegate.commerce.claims import Entry, Reading, Style
 from changegate.commerce.formats.base import Format, Given
 from changegate.commerce.syntax.source import Source
 from changegate.commerce.syntax.table import RowPlaces, Table, claims_in, column_key, find_table
-from changegate.commerce.syntax.tree import Path, Tree, TreePlaces, at
+from changegate.commerce.syntax.tree import Path, Tree, TreePlaces, as_text, at
 from changegate.errors import BadInput
 from changegate.model.commerce import FieldMapping, Role
 
 _KEY = "@key"
 _NAMING = {"id", "sku", "barcode", "link"}
+_TERMS = {"title", "return_days", "country", "shipping", "tax_rate", "currency"}  # can hold for all items
 _REQUIRED = ("price", "promised", "basis", "return_days")
 _REMEDY = "Fit the surface's mapping to the file."
 _MAX_ITEMS = 5_000_000  # YAML aliases can make a small file endless
@@ -23,6 +25,8 @@ def _read(given: Given) -> Reading | None:
     if mapping is None:
         return None
     named = not _NAMING.isdisjoint(mapping.fields) or mapping.components is not None
+    if not named and not _TERMS.issuperset(mapping.fields):
+        raise BadInput(f"The mapping of {source.name} does not say which item is meant", "Map sku or id.")
     style = Style(
         sale_beside_price="compare_at_price" not in mapping.fields,
         minor_units=mapping.minor_units,
@@ -76,7 +80,10 @@ def _rows(table: Table, mapping: FieldMapping) -> list[Entry]:
 
 
 def _items(source: Source, trees: Sequence[Tree], mapping: FieldMapping) -> list[Entry]:
-    if all(at(tree.data, _steps(mapping.items.partition("*")[0])) is None for tree in trees):
+    holders = (
+        at(tree.data, path) for tree in trees for path in _expand(tree.data, (), _steps(mapping.items))
+    )
+    if all(holder is None for holder in islice(holders, len(source))):
         raise BadInput(f"{source.name} holds nothing at {mapping.items or 'its top'}", _REMEDY)
     budget = min(_MAX_ITEMS, len(source))
     entries = []
@@ -118,15 +125,28 @@ def _entries(tree: Tree, root: Path, mapping: FieldMapping) -> Iterator[Entry]:
             isinstance(value, dict) and not keyed and not own_keys.isdisjoint(value)
         )
         for base in [holder] if single else _inside(value, holder):
-            places = TreePlaces(tree, base, {c: s if top else base + s for c, (top, s) in fields.items()})
-            claims = places.claims() | {claim: str(base[-1]) for claim in keyed if base}
+            paths = {
+                claim: _join(tree.data, () if top else base, steps) for claim, (top, steps) in fields.items()
+            }
+            places = TreePlaces(tree, base, paths)
+            claims = places.claims() | {claim: as_text(base[-1]) or "" for claim in keyed if base}
+            for claim, (from_top, _) in fields.items():
+                if from_top and claim not in _TERMS and not single:
+                    del paths[claim]  # all items read it, so it is not edited for one
             parts = list(_entries(tree, base, mapping.components)) if mapping.components else []
             yield Entry(claims, places, parts)
 
 
 def _steps(path: str) -> Path:
-    steps = filter(None, path.removeprefix("/").split("."))
-    return tuple(int(step) if step.isdecimal() else step for step in steps)
+    return tuple(filter(None, path.removeprefix("/").split(".")))
+
+
+def _join(data: Any, path: Path, steps: Path) -> Path:
+    """Digits are a position in a list, and a key anywhere else."""
+    for step in steps:
+        position = str(step).isdecimal() and isinstance(at(data, path), list)
+        path = (*path, int(step) if position else step)
+    return path
 
 
 def _expand(data: Any, path: Path, steps: Path) -> Iterator[Path]:
@@ -134,7 +154,7 @@ def _expand(data: Any, path: Path, steps: Path) -> Iterator[Path]:
     if not steps:
         yield path
         return
-    for inner in _inside(at(data, path), path) if steps[0] == "*" else [(*path, steps[0])]:
+    for inner in _inside(at(data, path), path) if steps[0] == "*" else [_join(data, path, steps[:1])]:
         yield from _expand(data, inner, steps[1:])
 
 

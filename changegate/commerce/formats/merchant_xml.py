@@ -43,11 +43,11 @@ class ItemPlaces:
     items: XmlItems
     index: int
     group: str | None = None  # the claims are in this child of the item,
-    position: int = 0  # which has this position among the item's children
+    position: int = 0  # the first, second, ... of that name
 
     def _holder(self) -> Element:
         item = self.items.element(self.index)
-        return item.children[self.position] if self.group else item
+        return item.named(self.group)[self.position] if self.group else item
 
     def _elements(self, claim: str) -> list[Element]:
         holder = self._holder()
@@ -82,13 +82,16 @@ def _read(given: Given) -> Reading | None:
     format, item_name = _ROOTS[root]
     reading = Reading(format, "feed", _STYLE, [])
     items = XmlItems(source, item_name)
+    torn = []
     for index, item in enumerate(items):
         entry, repeated = _entry(item, items, index)
         if repeated:
-            cause = f"{entry.label or 'the item'} has two different values for {repeated}"
-            reading.gaps.append(gap_at(source.name, entry.places.line(), cause, entry.label))
+            torn.append((entry, repeated))
         else:
             reading.entries.append(entry)
+    for entry, repeated in torn:
+        cause = f"{entry.label or 'the item'} has two different values for {repeated}"
+        reading.gaps.append(gap_at(source.name, entry.places.line(), cause, entry.label))
     if not any(space.strip("{}") in source.head for space in _GOOGLE) and not any(
         "price" in entry.claims for entry in reading.entries
     ):
@@ -103,13 +106,16 @@ def _entry(item: Any, items: XmlItems, index: int) -> tuple[Entry, str | None]:
     """Also names a claim that the item makes twice, in two ways."""
     claims: dict[str, str] = {}
     parts: list[Entry] = []
+    groups: list[str] = []
     repeated = None
-    for position, child in enumerate(item):
+    for child in item:
         tag = child.tag
         if tag not in _WANTED:
             continue
         if tag in _GROUPS:
-            parts += _parts(child, ItemPlaces(items, index, _GROUPS[tag], position), _GROUPS[tag])
+            group = _GROUPS[tag]
+            parts += _parts(child, ItemPlaces(items, index, group, groups.count(group)), group)
+            groups.append(group)
             continue
         text = ("<...>" if len(child) else child.text or child.get("href", "")).strip()
         if not text:

@@ -1,7 +1,7 @@
 """A surface says in stock only what can be bought, and the reverse."""
 
 from changegate.commerce.offer import availability_in
-from changegate.commerce.rules.base import Case, Check, Fault, Rule, Unknown
+from changegate.commerce.rules.base import FOR_SHOPPERS, Case, Check, Fault, Rule, Unknown
 from changegate.commerce.stock import can_be_bought, why_unknown, withdrawn
 from changegate.commerce.values import respell_availability
 from changegate.model.commerce import Aspect
@@ -56,5 +56,5 @@ RULE = Rule(
     "availability_parity",
     Severity.HIGH,
     (Check(Aspect.STOCK, AVAILABILITY_CLAIMS, check_availability),),
-    roles=("feed", "policy", "promotion"),
+    roles=FOR_SHOPPERS,
 )

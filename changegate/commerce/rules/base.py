@@ -10,6 +10,9 @@ from changegate.commerce.claims import Entry, Style
 from changegate.model.commerce import Aspect, Fact, Role, ShopTerms, Surface
 from changegate.model.review import Severity
 
+# On a file for shopping agents, one rule covers both price and stock.
+FOR_SHOPPERS: tuple[Role, ...] = ("feed", "bundle", "promotion", "policy")
+
 
 class Unknown(Exception):
     """The source of truth lacks what a check needs. Items with the same lack make one gap."""

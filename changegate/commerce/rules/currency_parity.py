@@ -68,5 +68,4 @@ RULE = Rule(
     "currency_parity",
     Severity.HIGH,
     (Check(Aspect.PRICE, PRICE_CLAIMS, _check),),
-    roles=("feed", "ai", "policy", "promotion"),
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from changegate.commerce.claims import Entry, Unreadable
-from changegate.commerce.rules.base import Case, Check, Fault, Rule, Unknown
+from changegate.commerce.rules.base import FOR_SHOPPERS, Case, Check, Fault, Rule, Unknown
 from changegate.commerce.stock import is_endless, sellable, why_unknown
 from changegate.commerce.values import read_count, respell_count
 from changegate.model.commerce import Aspect
@@ -51,5 +51,5 @@ RULE = Rule(
     "inventory_safety",
     Severity.CRITICAL,
     (Check(Aspect.STOCK, ("promised", "quantity"), _check),),
-    roles=("bundle", "feed", "promotion", "policy"),
+    roles=FOR_SHOPPERS,
 )

@@ -1,6 +1,6 @@
 """The price that a feed advertises now is the price that is charged."""
 
-from changegate.commerce.rules.base import Case, Check, Fault, Rule
+from changegate.commerce.rules.base import FOR_SHOPPERS, Case, Check, Fault, Rule
 from changegate.commerce.rules.currency_parity import judges_price
 from changegate.commerce.rules.pricing import PRICE_CLAIMS, price_faults, shop_price
 from changegate.model.commerce import Aspect
@@ -15,5 +15,5 @@ RULE = Rule(
     "price_parity",
     Severity.HIGH,
     (Check(Aspect.PRICE, PRICE_CLAIMS, check_price),),
-    roles=("feed", "policy", "promotion"),
+    roles=FOR_SHOPPERS,
 )

@@ -46,7 +46,8 @@ def market_price(case: Case) -> Owed | None:
 
 
 def shop_price(case: Case) -> Owed:
-    return Owed(case.fact.price, case.fact.compare_at_price, case.currency)
+    fact = case.fact
+    return Owed(fact.price, fact.compare_at_price, fact.currency or case.context.currency)
 
 
 def in_currency(amount: Amount, currency: str | None) -> bool:

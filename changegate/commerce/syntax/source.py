@@ -84,11 +84,16 @@ class Source:
         out.write(self._mark)
         done = 0
         for start, end, text in sorted(splices):
-            out.write((self.text[done:start] + text).encode(self.encoding))
+            self._copy(out, done, start)
+            out.write(text.encode(self.encoding))
             done = end
-        out.write(self.text[done:].encode(self.encoding))
+        self._copy(out, done, len(self.text))
         # No time stamp, so that the same edits give the same bytes.
         return gzip.compress(out.getvalue(), 6, mtime=0) if self._packed else out.getvalue()
+
+    def _copy(self, out: io.BytesIO, start: int, end: int) -> None:
+        for offset in range(start, end, _CHUNK):
+            out.write(self.text[offset : min(end, offset + _CHUNK)].encode(self.encoding))
 
 
 def _unpack(name: str, content: bytes) -> bytes:

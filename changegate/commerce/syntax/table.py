@@ -60,14 +60,18 @@ class Table:
                     continue
                 if len(row) > width and "".join(row[width:]).strip():
                     self._skip(
-                        first, f"{len(row)} cells under {width} columns; quote values that hold a separator"
+                        first,
+                        row,
+                        f"{len(row)} cells under {width} columns; quote values that hold a separator",
                     )
                 elif len(row) >= width:
                     yield first, row
                 elif len(row) == 1 and row[0].startswith("#"):
                     continue
                 elif not cut and self._ends_abruptly(line - 1):
-                    self._skip(first, f"the file ends after {len(row)} of {width} cells; it may be cut off")
+                    self._skip(
+                        first, row, f"the file ends after {len(row)} of {width} cells; it may be cut off"
+                    )
                 else:
                     # Some writers leave out empty cells at the end of every row.
                     cut = True
@@ -79,8 +83,8 @@ class Table:
                 "Close its quotes, and double those inside a value.",
             ) from error
 
-    def _skip(self, line: int, cause: str) -> None:
-        self.gaps.append(gap_at(self.source.name, line, cause))
+    def _skip(self, line: int, row: list[str], cause: str) -> None:
+        self.gaps.append(gap_at(self.source.name, line, cause, row[0].strip() or None))
 
     def _ends_abruptly(self, last_line: int) -> bool:
         return last_line == len(self._line_starts) - 1 and not self.source.text.endswith(("\n", "\r"))

@@ -43,7 +43,8 @@ def at(data: Any, path: Path) -> Any:
 def as_text(value: Any) -> str | None:
     """A value as a claim. A list or an object where one value belongs stays, and is unreadable."""
     if isinstance(value, str):
-        stripped = value.strip()
+        # JSON can spell half a surrogate pair, which no report could print.
+        stripped = (value if value.isascii() else value.encode(errors="replace").decode()).strip()
         return (value if stripped == value else stripped) or None
     if isinstance(value, bool):
         return "true" if value else "false"

@@ -40,6 +40,7 @@ class Element:
 class XmlItems:
     def __init__(self, source: Source, name: str) -> None:
         self.source, self._name = source, name
+        self._count = 0
         self._last: tuple[int, Element] | None = None
 
     def __iter__(self) -> Iterator[Any]:
@@ -70,6 +71,7 @@ class XmlItems:
                     if next(item.iterancestors(tag), None) is not None:
                         continue
                     channel = parent
+                self._count += 1
                 yield item
                 item.clear()
                 if item.getprevious() is not None:
@@ -82,6 +84,12 @@ class XmlItems:
 
     @cached_property
     def starts(self) -> list[int]:
+        """Where each item opens. It is asked for only once all have been read."""
+        starts = [tag.start() for tag in re.finditer(rf"<{self._name}[\s/>]", self.source.text)]
+        return starts if len(starts) == self._count else self._starts_among_lookalikes()
+
+    def _starts_among_lookalikes(self) -> list[int]:
+        """Slower: some tags are prefixed, nested, commented out or quoted."""
         tags = re.compile(rf"<(?:{_OPAQUE}|(/?)(?:[\w.-]++:)?{self._name}(?=[\s/>]){_REST_OF_TAG})", re.S)
         starts, depth = [], 0
         for tag in tags.finditer(self.source.text):

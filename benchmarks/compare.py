@@ -1,0 +1,141 @@
+"""`compare` on a large XML feed with its export, against merely parsing both files.
+
+Each measurement runs in a process of its own, so that its peak memory is its own.
+"""
+
+import csv
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+from benchmarks.figure import Figure
+
+STALE_EVERY = 100
+VARIANTS = 4  # of each product
+HEADER = (
+    "Handle,Title,Body (HTML),Vendor,Type,Tags,Published,Option1 Name,Option1 Value,Option2 Name,"
+    "Option2 Value,Option3 Name,Option3 Value,Variant SKU,Variant Grams,Variant Inventory Tracker,"
+    "Variant Inventory Qty,Variant Inventory Policy,Variant Fulfillment Service,Variant Price,"
+    "Variant Compare At Price,Variant Requires Shipping,Variant Taxable,Variant Barcode,Image Src,"
+    "Image Position,Image Alt Text,Gift Card,SEO Title,SEO Description,Variant Image,Variant Weight Unit,"
+    "Variant Tax Code,Cost per item,Status"
+)
+PROSE = "A hard-wearing piece for daily use, sewn from waxed canvas — and guaranteed for five years."
+
+
+def write_shop(folder: Path, items: int) -> None:
+    """One item in five is on sale, and one in a hundred is stale in the feed."""
+    with (
+        (folder / "export.csv").open("w", encoding="utf-8") as export,
+        (folder / "feed.xml").open("w", encoding="utf-8") as feed,
+    ):
+        export.write(HEADER + "\n")
+        feed.write('<?xml version="1.0"?>\n<rss xmlns:g="http://base.google.com/ns/1.0">\n<channel>\n')
+        for n in range(items):
+            handle, first = f"product-{n // VARIANTS}", n % VARIANTS == 0
+            amount = 10 + n * 7 % 990
+            price, was = f"{amount}.{n % 20 * 5:02}", f"{amount + 20}.00" if n % 5 == 0 else ""
+            shown = f"{amount - 1}.00" if n % STALE_EVERY == 0 else price
+            product = (
+                f'Product {n},"<p>{PROSE}</p>",Maker,Bags,"canvas, new",true,Size' if first else ",,,,,,"
+            )
+            export.write(
+                f"{handle},{product},S{n % VARIANTS},,,,,SKU-{n},450,shopify,{n % 40},deny,manual,"
+                f"{price},{was},true,true,"
+                f"{4000000000000 + n},https://cdn.example.com/{n}.jpg,1,,false,,,,kg,,,"
+                f"{'active' if first else ''}\n"
+            )
+            sale = f"  <g:sale_price>{shown} USD</g:sale_price>\n" if was else ""
+            feed.write(
+                f"<item>\n  <g:id>SKU-{n}</g:id>\n  <g:title>Product {n}</g:title>\n"
+                f"  <g:description>{PROSE}</g:description>\n"
+                f"  <g:link>https://shop.example.com/products/{handle}</g:link>\n"
+                f"  <g:image_link>https://cdn.example.com/{n}.jpg</g:image_link>\n"
+                f"  <g:price>{was or shown} USD</g:price>\n{sale}"
+                f"  <g:availability>{'in_stock' if n % 40 else 'out_of_stock'}</g:availability>\n"
+                f"  <g:condition>new</g:condition>\n  <g:brand>Maker</g:brand>\n"
+                f"  <g:gtin>{4000000000000 + n}</g:gtin>\n  <g:item_group_id>{handle}</g:item_group_id>\n"
+                "</item>\n"
+            )
+        feed.write("</channel>\n</rss>\n")
+
+
+def bare_parse(folder: Path, items: int) -> float:
+    from lxml import etree
+
+    started = time.process_time()
+    for _, element in etree.iterparse(str(folder / "feed.xml")):
+        if element.tag == "item":
+            element.clear()
+    with (folder / "export.csv").open(encoding="utf-8", newline="") as export:
+        for _ in csv.reader(export):
+            pass
+    return time.process_time() - started
+
+
+def full_compare(folder: Path, items: int) -> float:
+    from changegate.commerce.compare import compare
+
+    started = time.process_time()
+    export, feed = ((name, (folder / name).read_bytes()) for name in ("export.csv", "feed.xml"))
+    report = compare(export, [feed], "USD", datetime.now(UTC))
+    seconds = time.process_time() - started
+    stale = items // STALE_EVERY
+    if len(report.findings) != stale or report.gaps or (report.diff or "").count("\n+  <") != stale:
+        raise RuntimeError(f"compare did not find and fix exactly the {stale} stale items: {report.reason}")
+    return seconds
+
+
+def _with_peak(work: Callable[[Path, int], float], folder: Path, items: int) -> tuple[float, float]:
+    seconds = work(folder, items)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def measure(work: Callable[[Path, int], float], folder: Path, items: int, runs: int) -> tuple[float, float]:
+    """The median run's processor seconds and peak megabytes."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        return sorted(pool.submit(_with_peak, work, folder, items).result() for _ in range(runs))[runs // 2]
+
+
+def run(sizes: tuple[int, ...] = (100_000, 1_000_000)) -> list[Figure]:
+    small, *larger = sizes
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_shop(folder, small)
+        bare, _ = measure(bare_parse, folder, small, runs=3)
+        seconds, peak = measure(full_compare, folder, small, runs=3)
+        figures = [
+            Figure(
+                work=f"`compare` and diff of a {small:,}-item XML feed with its export",
+                measured=f"{seconds:.2f} s ({seconds / bare:.1f}×), {peak:.0f} MB",
+                baseline=f"`lxml.iterparse` and `csv.reader`: {bare:.2f} s",
+                target="at most 5×; under 500 MB",
+                met=seconds <= 5 * bare and peak < 500,
+            )
+        ]
+        for items in larger:
+            write_shop(folder, items)
+            longer, higher = measure(full_compare, folder, items, runs=1)
+            allowed = 1.1 * items / small
+            figures.append(
+                Figure(
+                    work=f"The same at {items:,} items",
+                    measured=f"{longer:.1f} s ({longer / seconds:.1f}×), "
+                    f"{higher:.0f} MB ({higher / peak:.1f}×)",
+                    baseline=f"{small:,} items: {seconds:.2f} s, {peak:.0f} MB",
+                    target=f"at most {allowed:.0f}× in time and memory",
+                    met=longer <= allowed * seconds and higher <= allowed * peak,
+                )
+            )
+    return figures
+
+
+if __name__ == "__main__":
+    print(*(run(tuple(map(int, sys.argv[1:]))) if sys.argv[1:] else run()), sep="\n")
