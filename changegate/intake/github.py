@@ -18,16 +18,16 @@ from changegate.model.base import sha256
 from changegate.runtime import Runtime
 from changegate.store.database import now
 from changegate.store.deliveries import DeliveryRow
+from changegate.store.leases import lease
 
 SOURCE = "github"
 
-# After this another starter may take over. Should the first still be at work, only effort is lost.
-LEASE = timedelta(seconds=20)
 SOONEST_RETRY, LATEST_RETRY = timedelta(seconds=1), timedelta(minutes=5)
 GIVE_UP = timedelta(days=7)  # on a fault that needs a person; never on an outage
 FORGE_LAG = timedelta(minutes=1)
 
 _ACTIONS = ("opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review", "closed")
+_PENDING = (col(DeliveryRow.done).is_(False), col(DeliveryRow.source) == SOURCE)
 
 log = logging.getLogger(__name__)
 
@@ -111,31 +111,30 @@ def _repo_named(full_name: str, signers: dict[str, RepoConfig]) -> str:
 def pump(runtime: Runtime) -> None:
     """Handles the deliveries that are due. Any number of starters may do so at once."""
     with runtime.db.read() as session:
-        due = session.exec(select(DeliveryRow.sender, DeliveryRow.topic).where(*_due()).distinct()).all()
+        pulls = select(DeliveryRow.sender, DeliveryRow.topic).where(*_PENDING, _is_due()).distinct()
+        due = session.exec(pulls).all()
     for sender, topic in due:
-        same_pull = (
-            col(DeliveryRow.source) == SOURCE,
-            col(DeliveryRow.sender) == sender,
-            col(DeliveryRow.topic) == topic,
-        )
-        lock = f"{SOURCE} {sender} {topic}"
+        turn = f"{SOURCE} {sender} {topic}"
+        with lease(runtime.db, turn):
+            _handle(runtime, sender, topic, turn)
+
+
+def _handle(runtime: Runtime, sender: str, topic: str, lock: str) -> None:
+    """One look at a pull request answers all the deliveries that came before it."""
+    pending = select(DeliveryRow).where(*_PENDING, DeliveryRow.sender == sender, DeliveryRow.topic == topic)
+    with runtime.db.read() as session:
+        if not session.exec(pending.where(_is_due())).first():
+            return
+        deliveries = list(session.exec(pending))
+    try:
+        record = _look(runtime, deliveries)
         with runtime.db.write(lock) as session:
-            claimed = list(session.exec(select(DeliveryRow).where(*same_pull, *_due())))
-            _update(session, claimed, retry_at=now() + LEASE)
-            known = _stored(session, same_pull)
-        if not claimed:
-            continue
-        try:
-            record = _look(runtime, claimed)
-            with runtime.db.write(lock) as session:
-                if _stored(session, same_pull) <= known:
-                    record(session)
-                    _update(session, claimed, done=True, cause=None, retry_at=None)
-                else:  # the pull request has moved meanwhile, and what was seen may be out of date
-                    _update(session, claimed, retry_at=None)
-        except Exception as error:  # one pull request's fault must not hold up the others
-            with runtime.db.write(lock) as session:
-                _put_off(session, claimed, error)
+            # Had our lease lapsed, whoever finished them since saw a newer state than we did.
+            if _update(session, deliveries, done=True, cause=None, retry_at=None):
+                record(session)
+    except Exception as error:  # one pull request's fault must not hold up the others
+        with runtime.db.write(lock) as session:
+            _put_off(session, deliveries, error)
 
 
 def _look(runtime: Runtime, deliveries: list[DeliveryRow]) -> Record:
@@ -163,17 +162,11 @@ def _put_off(session: Session, deliveries: list[DeliveryRow], error: Exception) 
     _update(session, deliveries, cause=cause, done=hopeless, retry_at=None if hopeless else now() + wait)
 
 
-def _due() -> tuple[ColumnElement[bool], ...]:
-    retry_at = col(DeliveryRow.retry_at)
-    pending = (col(DeliveryRow.done).is_(False), col(DeliveryRow.source) == SOURCE)
-    return (*pending, or_(retry_at.is_(None), retry_at <= now()))
+def _is_due() -> ColumnElement[bool]:
+    return or_(col(DeliveryRow.retry_at).is_(None), col(DeliveryRow.retry_at) <= now())
 
 
-def _stored(session: Session, same_pull: tuple[ColumnElement[bool], ...]) -> set[int | None]:
-    return set(session.exec(select(col(DeliveryRow.seq)).where(*same_pull)))
-
-
-def _update(session: Session, deliveries: list[DeliveryRow], **values: object) -> None:
-    # One that another starter has finished stays finished.
-    ours = col(DeliveryRow.seq).in_([delivery.seq for delivery in deliveries])
-    session.exec(update(DeliveryRow).where(ours, col(DeliveryRow.done).is_(False)).values(**values))
+def _update(session: Session, deliveries: list[DeliveryRow], **values: object) -> int:
+    """Of those that are still pending. Returns how many that is."""
+    these = col(DeliveryRow.seq).in_([delivery.seq for delivery in deliveries])
+    return session.exec(update(DeliveryRow).where(these, *_PENDING).values(**values)).rowcount

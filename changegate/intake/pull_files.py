@@ -10,7 +10,6 @@ from changegate.config.repos import RepoConfig
 from changegate.model.base import sha256
 from changegate.model.change import PullRequest, SchemaChange
 from changegate.model.plan import Plan
-from changegate.model.process import Stage
 from changegate.model.review import Gap
 from changegate.model.schema import Op
 from changegate.model.shapes import PLAN
@@ -85,7 +84,7 @@ def sort_files(db: Database, repo: Repo, pull: PullRequest) -> PullFiles:
         if migration and path in merged.entries and not _MEANT_TO_BE_EDITED.search(path):
             if content != merged.read(path):  # else only its mode changed
                 files.gaps.append(_rewritten(path, deleted=path not in head.entries))
-        elif content is not None and (approvers := _approvers(db, repo, path, content)):
+        elif content is not None and (approvers := _approvers(db, repo, pull, path, content)):
             files.approved_in |= approvers
         elif not migration:
             files.models.append(path)
@@ -110,19 +109,23 @@ def _rewritten(path: str, *, deleted: bool) -> Gap:
     )
 
 
-def _approvers(db: Database, repo: Repo, path: str, content: bytes) -> set[str]:
-    """The changes whose approval covers these bytes in this place."""
-    digest, approvers = sha256(content), set()
+def _approvers(db: Database, repo: Repo, pull: PullRequest, path: str, content: bytes) -> set[str]:
+    """The open changes whose approval covers these bytes in this place."""
+    digest, migration = sha256(content), is_migration(repo.config, path)
     with db.read() as session:
-        for change_id in approved_by(session, repo.name, digest):
-            record = changes.record_of(session, change_id)
-            stands = not record.superseded_by and record.stage not in (Stage.REJECTED, Stage.EXPIRED)
-            if stands and (plan := _pushed_plan(session, change_id, repo.name)):
-                # The contract step is approved as a file that does not run. Copied in, it is a new migration.
-                kinds = {is_migration(repo.config, file.path) for file in plan.files if file.after == digest}
-                if not kinds or is_migration(repo.config, path) in kinds:
-                    approvers.add(change_id)
-    return approvers
+        approvers = changes.still_open(session, approved_by(session, repo.name, digest))
+        # Anywhere else, going back to a model's approved text may itself drop a column.
+        if not migration and not is_ours(pull):
+            approvers &= set(changes.open_reviews_of(session, repo.name, pull.number))
+        plans = {change_id: _pushed_plan(session, change_id, repo.name) for change_id in approvers}
+    # The contract step is approved as a file that does not run. Copied in, it is a new migration.
+    return {
+        change_id
+        for change_id, plan in plans.items()
+        if plan
+        and {is_migration(repo.config, file.path) for file in plan.files if file.after == digest}
+        != {not migration}
+    }
 
 
 def _pushed_plan(session: Session, change_id: str, repo: str) -> Plan | None:

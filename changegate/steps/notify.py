@@ -7,6 +7,7 @@ from changegate.notices.letters import Occasion, letters
 from changegate.notices.send import send
 from changegate.review.words import owner_name
 from changegate.runtime import Runtime
+from changegate.store.leases import lease
 from changegate.store.notices import already_told, record_sent
 
 
@@ -15,6 +16,12 @@ def notify(runtime: Runtime, view: ChangeView, occasion: Occasion) -> list[str]:
     config = runtime.config.notices
     if not (config.owners or config.fallback or config.escalation):
         return []
+    # An attempt that Temporal has given up on may still be sending.
+    with lease(runtime.db, f"notices {view.id}"):
+        return _send_untold(runtime, view, occasion)
+
+
+def _send_untold(runtime: Runtime, view: ChangeView, occasion: Occasion) -> list[str]:
     # A change that waits again after an approval, because its fix failed or fell short, is news again.
     approvals = sum(decision.signal == APPROVE for decision in view.decisions)
     recorded_as = (view.id, view.phase, f"{occasion} {approvals}" if approvals else occasion)
@@ -22,7 +29,7 @@ def notify(runtime: Runtime, view: ChangeView, occasion: Occasion) -> list[str]:
         told = already_told(session, *recorded_as)
     failures = []
     dead: dict[str, str] = {}  # many owners may share one address, and each try of it can take a while
-    for letter in letters(config, view, occasion):
+    for letter in letters(runtime.config.notices, view, occasion):
         if letter.recipient in told:
             continue
         address = letter.address.get_secret_value() if letter.address else ""

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from sqlmodel import select
+from sqlmodel import delete, select
 
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Forbidden
@@ -20,6 +20,7 @@ from changegate.store.approved import PushRow, remember_file
 from changegate.store.changes import ChangeRecord
 from changegate.store.database import now
 from changegate.store.deliveries import DeliveryRow
+from changegate.store.leases import LeaseRow
 from tests.fixtures.gitea import WEBHOOK_SECRET, signed
 from tests.forge.mock_github import REPO
 from tests.forge.views import view
@@ -177,13 +178,14 @@ def test_a_push_while_the_forge_answers_is_not_overtaken_by_the_older_answer(tea
     pull = team.push({NEW: RENAME})
 
     def push_and_handle_elsewhere():
+        with team.runtime.db.write() as session:
+            session.exec(delete(LeaseRow))  # as if the first starter had been paused for long
         team.store(team.push({NEW: CONTRACT}, pull))
         intake.pump(Runtime(team.config))
 
     team.github.faults["GET", "/pulls/1"] = push_and_handle_elsewhere
     team.store(pull)
-    for _ in range(2):
-        intake.pump(team.runtime)
+    intake.pump(team.runtime)
     assert [record.id for record in team.rows(ChangeRecord)] == list(team.standing()) == [id_of(pull)]
     assert all(row.done for row in team.rows(DeliveryRow))
 
@@ -286,6 +288,16 @@ def test_a_dbt_edit_is_green_once_its_whole_fix_is_in(team):
     assert team.deliver(team.push({"dbt/models/y.sql": "select b, 1"}, pull)) == "success"
 
 
+def test_an_approval_covers_neither_another_pull_requests_model_nor_a_later_time(team):
+    team.deliver(pull := team.push({NEW: RENAME}))
+    model = {"dbt/models/m.sql": manifest("b")}
+    approved = team.approve(pull, FIX | model)
+    assert team.deliver(team.push(model, branch="another")) is None
+    with team.runtime.db.write() as session:
+        changes.set_fields(session, approved, stage="resolved")
+    assert team.deliver(team.push(FIX, branch="next-year")) is None
+
+
 def test_a_dbt_edit_beside_a_migration_or_one_that_does_not_compile_is_a_gap(team):
     team.deliver(both := team.push({NEW: EXPAND, "dbt/models/m.sql": manifest("b")}))
     team.deliver(broken := team.push({"dbt/models/m.sql": None, "dbt/x.yml": ""}, branch="broken"))
@@ -307,7 +319,7 @@ def test_an_outage_is_shown_and_retried_without_holding_up_others(team, monkeypa
     assert len(team.standing()) == 2
 
 
-def test_a_delivery_whose_starter_died_is_taken_over(team, monkeypatch):
+def test_a_delivery_whose_starter_stopped_halfway_is_taken_over(team, monkeypatch):
     def die(*_):
         raise SystemExit
 
@@ -315,9 +327,7 @@ def test_a_delivery_whose_starter_died_is_taken_over(team, monkeypatch):
     with monkeypatch.context() as dying, pytest.raises(SystemExit):
         dying.setattr(intake, "look_at", die)
         intake.pump(team.runtime)
-    intake.pump(team.runtime)
     assert not team.standing()
-    later(monkeypatch, minutes=1)
     intake.pump(team.runtime)
     assert list(team.standing()) == [id_of(pull)]
 

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -77,6 +78,13 @@ def test_a_retry_sends_only_what_failed(inbox, tell):
     inbox.down = set()
     assert tell(view(findings=FINDINGS)) == tell(view(findings=FINDINGS)) == []
     assert [to for to, _, _ in inbox.got] == ["growth", "kim", "fallback", "fallback"]
+
+
+def test_two_attempts_at_once_send_one_message(inbox, tell):
+    tell(view(id="first"))
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(tell, [view(), view()])) == [[], []]
+    assert len(inbox.got) == 2
 
 
 def test_each_occasion_phase_and_return_to_the_gate_is_told(inbox, tell):
