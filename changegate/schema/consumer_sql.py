@@ -40,6 +40,11 @@ class SqlVerdict:
     hidden_uses: bool  # macros use the column where the template does not show it
     sees_all: bool  # no use found means that there is none
 
+    def star_line(self) -> tuple[int, str] | None:
+        """Where the first `*` stands in the text that is shown."""
+        examined = self.template or self.compiled
+        return line_at(examined.query.text, start) if examined and (start := examined.query.star()) else None
+
 
 def examine(
     text: str | None,

@@ -2,7 +2,7 @@
 
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
-from changegate.model.plan import Draft
+from changegate.model.plan import Draft, Handoff
 from changegate.model.review import Assessment, Phase, Posture
 from changegate.schema.dbt.edits import draft_consumers
 from changegate.schema.recipes.draft import draft_migration
@@ -17,9 +17,18 @@ def draft(change: SchemaChange, evidence: SchemaEvidence, assessment: Assessment
     if evidence.phase is Phase.CONTRACT:
         return migration
     consumers = draft_consumers(change, evidence)
+    # In one commit with the expand step, the edits cannot be merged before it.
+    apart = sorted({file.repo for file in consumers.files} - {file.repo for file in migration.files})
+    order = tuple(
+        Handoff(
+            what=f"Deploy the dbt edits{'' if repo == '.' else f' in {repo}'} after the migration has run",
+            why="they read the new name, and the migration is not part of the same commit",
+        )
+        for repo in apart
+    )
     return Draft(
         files=migration.files + consumers.files,
         edits=migration.edits,
-        handoffs=migration.handoffs + consumers.handoffs,
+        handoffs=migration.handoffs + order + consumers.handoffs,
         has_contract=migration.has_contract,
     )

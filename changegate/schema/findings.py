@@ -9,7 +9,6 @@ from changegate.review.graph import failing_assertions, impacted
 from changegate.review.posture import REMOVAL_FORBIDDEN
 from changegate.review.severity import severity_on
 from changegate.schema.sources import REMOVALS, Target, item_of
-from changegate.schema.table_names import qualified
 from changegate.schema.walk import FILE, Hit, Impact
 
 _RULES = {
@@ -35,7 +34,8 @@ def owner_of(asset: Asset) -> str | None:
 def entry(hit: Hit, impact: Impact) -> Impacted:
     about = item_of(impact.operations[min(hit.use.causes if hit.use else hit.causes)])
     reason = f"It {hit.how}." if hit.effect is Effect.DOWNSTREAM else f"{about}: it {hit.how}."
-    line, sql = (hit.use.line, hit.use.sql) if hit.use else (None, None)
+    star = hit.sql.star_line() if hit.sql and hit.effect is Effect.RESHAPED else None
+    line, sql = (hit.use.line, hit.use.sql) if hit.use else star or (None, None)
     details = {"column_path": _column_path(hit, impact), "sql_line": line, "sql": sql}
     return impacted(hit.asset, hit.effect, hit.path, reason).model_copy(update=details)
 
@@ -50,7 +50,7 @@ def _column_path(hit: Hit, impact: Impact) -> tuple[str, ...]:
     proven = target.lineage.column_paths.get(column, {}).get(hit.asset.urn)
     if proven and not hit.use:
         return proven
-    hops = [f"{qualified(terrain.assets[hit.path[0]])[-1]}.{column}"]
+    hops = [f"{terrain.assets[hit.path[0]].name}.{column}"]
     for parent, urn in zip(hit.path, hit.path[1:], strict=False):
         if urn not in terrain.assets:
             break
@@ -59,7 +59,7 @@ def _column_path(hit: Hit, impact: Impact) -> tuple[str, ...]:
             if not derived:
                 break
             column = derived[0]
-        hops.append(f"{qualified(terrain.assets[urn])[-1]}.{column}")
+        hops.append(f"{terrain.assets[urn].name}.{column}")
     return tuple(hops)
 
 

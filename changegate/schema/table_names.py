@@ -1,10 +1,31 @@
 """Which asset a table name means, in SQL, in a dbt call or in the config."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from changegate.model.catalog import Asset
+from changegate.schema.sql.binding import EPHEMERAL
 from changegate.schema.sql.query import TableName
+
+_WORD = re.compile(r"[\w$]+")
+
+
+class NameIndex:
+    """Finds which of many table names a text holds, in one pass over the text."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self._by_word: dict[str, set[str]] = {}
+        for name in names:
+            self.add(name)
+
+    def add(self, name: str) -> None:
+        self._by_word.setdefault(max(_WORD.findall(name), key=len, default=""), set()).add(name)
+
+    def found_in(self, text: str) -> list[str]:
+        text = text.lower()
+        words = {"", *(word.removeprefix(EPHEMERAL) for word in _WORD.findall(text))}
+        return sorted(name for word in words for name in self._by_word.get(word, ()) if name in text)
 
 
 def qualified(asset: Asset) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from changegate.model.catalog import Asset, Lineage
 from changegate.schema.sql.query import TableName
 from changegate.schema.sql.shapes import Relation, Shape
-from changegate.schema.table_names import means, short_names
+from changegate.schema.table_names import NameIndex, means, short_names
 
 _UNLISTED = Shape.steady(Relation(open=True))
 
@@ -21,6 +21,7 @@ class Terrain:
         self.changed: dict[str, Shape] = {}
         self.contracted = contracted  # names of the dbt models whose columns a contract fixes
         self._changed_by_name: dict[str, dict[str, None]] = defaultdict(dict)
+        self._changed_names = NameIndex()
         self._steady: dict[str, Shape] = {}
         for lineage in lineages:
             # Another table's lineage may hold an asset only as a bare parent.
@@ -60,6 +61,11 @@ class Terrain:
         self.changed[urn] = shape
         for name in short_names(self.assets[urn]):
             self._changed_by_name[name][urn] = None
+            self._changed_names.add(name)
+
+    def changed_named_in(self, text: str) -> list[str]:
+        names = self._changed_names.found_in(text)
+        return list(dict.fromkeys(urn for name in names for urn in self._changed_by_name[name]))
 
     def changed_called(self, name: str) -> Iterable[str]:
         return self._changed_by_name.get(name, ())

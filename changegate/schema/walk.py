@@ -1,6 +1,5 @@
 """Walks down from the changed tables. Lineage nominates the consumers and their SQL decides."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from changegate.model.catalog import Asset
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Effect, Phase
+from changegate.schema.compat_layer import compat_views
 from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
 from changegate.schema.dbt.properties import contracted_models
 from changegate.schema.repo_files import RepoFile, RepoFiles
@@ -24,7 +24,6 @@ from changegate.schema.terrain import Terrain
 
 FAILING = (Effect.BREAKS, Effect.UNKNOWN)
 FILE = "file"  # the kind of a consumer that only the repo knows
-_WORD = re.compile(r"[\w$]+")
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,6 @@ class Hit:
     sql: SqlVerdict | None = None
 
 
-def words(text: str) -> set[str]:
-    return {word.removeprefix("__dbt__cte__") for word in _WORD.findall(text.lower())}
-
-
 class Impact:
     """`hits` holds every consumer that the change reaches, parents first."""
 
@@ -55,6 +50,7 @@ class Impact:
         self._dialect = change.migration.dialect
         self._proposed = evidence.phase is not Phase.CONTRACT and bool(change.from_dbt or change.pull_request)
         self._attested = {attestation.subject for attestation in evidence.attestations}
+        self._compat_views = compat_views(change, evidence) if self.phase is Phase.CONTRACT else {}
         self._paths: dict[str, tuple[str, ...]] = {}
         self.judged: dict[str, SqlVerdict | None] = {}  # by URN, whether or not it is hit
         self.sources: dict[str, list[Target]] = defaultdict(list)
@@ -93,6 +89,9 @@ class Impact:
         if urn in self.sources and terrain.shape(urn).after.gone is not None:
             return
         carriers = [parent for parent in terrain.parents[urn] if parent in terrain.changed]
+        if carriers and qualified(asset)[-1] in self._compat_views:
+            self._pass_compat_view(asset, carriers)
+            return
         sql = self._sql_of(asset) if carriers or self._names_a_change(asset) else None
         read = [parent for parent in sql.read if parent in terrain.changed] if sql else []
         accounted = set(read) if sql and (sql.sees_all or sql.uses) else set()
@@ -117,10 +116,18 @@ class Impact:
             path = earlier.path if earlier and earlier.effect is hit.effect else hit.path
             self.hits[urn] = replace(hit, path=path, file=self.files.models.get(urn), sql=sql)
 
+    def _pass_compat_view(self, view: Asset, tables: list[str]) -> None:
+        """Our own view is no holdout, but its readers are if the contract step drops it."""
+        dropped_by = self._compat_views[qualified(view)[-1]]
+        if dropped_by is not None:
+            columns = self.terrain.steady(view.urn).before
+            self.terrain.record(view.urn, Shape(columns, replace(columns, gone=dropped_by)))
+            self._paths[view.urn] = self._path(view.urn, tables, frozenset({dropped_by}))
+
     def _names_a_change(self, asset: Asset) -> bool:
         file = self.files.models.get(asset.urn)
         text = f"{asset.sql or ''} {file.text if file else ''}"
-        return any(urn != asset.urn for word in words(text) for urn in self.terrain.changed_called(word))
+        return any(urn != asset.urn for urn in self.terrain.changed_named_in(text))
 
     def _sql_of(self, asset: Asset) -> SqlVerdict | None:
         file, dialect = self.files.models.get(asset.urn), dialect_of(asset.platform, self._dialect)
@@ -162,9 +169,8 @@ class Impact:
         if sql:
             why = "its SQL does not show how" if sql.sees_all else "macros hide its SQL"
         else:
-            why = (
-                "its SQL cannot be read" if asset.sql or asset.raw_sql else "the catalog holds no SQL for it"
-            )
+            has_text = asset.sql or asset.raw_sql or asset.urn in self.files.models
+            why = "its SQL cannot be read" if has_text else "the catalog holds no SQL for it"
         how = f"reads the table, and {why}"
         return Hit(asset, Effect.UNKNOWN, harms, self._path(asset.urn, parents, harms), how)
 
@@ -217,19 +223,18 @@ class Impact:
 
     def _add_files(self) -> None:
         # A view's definition in the repo is the same consumer as the view in the catalog.
-        reported = {qualified(hit.asset)[-1] for hit in self.hits.values() if hit.effect is Effect.BREAKS}
+        reported = {qualified(hit.asset)[-1]: hit for hit in self.hits.values() if hit.sql}
         unjudged = [file for urn, file in self.files.models.items() if urn not in self.judged]
         for file in [*self.files.queries, *unjudged]:
             stem = file.path.rsplit("/", 1)[-1].rsplit(".", 1)[0].lower()
             if (hit := self._by_file(file)) and not self._settled(hit):
-                source = self.terrain.assets[hit.path[0]]
-                defines_source = stem == qualified(source)[-1] and hit.effect is Effect.UNKNOWN
-                if stem not in reported and not defines_source:
+                same = reported.get(stem)
+                if not same or same.effect not in (Effect.BREAKS, hit.effect):
                     self.hits[hit.asset.urn] = hit
 
     def _by_file(self, file: RepoFile) -> Hit | None:
         terrain = self.terrain
-        named = sorted({urn for word in words(file.text) for urn in terrain.changed_called(word)})
+        named = terrain.changed_named_in(file.text)
         if not named:
             return None
         place = file.path if file.repo == "." else f"{file.repo}/{file.path}"

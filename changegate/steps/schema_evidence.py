@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from changegate.catalog.client import Catalog
+from changegate.catalog.urns import platform_of
 from changegate.config.settings import Config
 from changegate.errors import Refused, Unavailable
 from changegate.model.catalog import Lineage, TableScope, ToolCall
@@ -13,6 +14,7 @@ from changegate.model.review import Attestation, Gap, Phase
 from changegate.model.schema import Op, Operation
 from changegate.repo.tree import Tree
 from changegate.schema.sources import touches_existing
+from changegate.schema.sql.parse import speaks
 from changegate.schema.table_names import is_ignored
 from changegate.steps.schema_files import RepoReader
 
@@ -71,6 +73,7 @@ def _trace(
         for table, operations in by_table.items():
             parts = operations[0].parts or tuple(table.split("."))
             candidates = catalog.find_table(parts, repo.tables if repo else TableScope(), calls)
+            candidates = _spoken_to(candidates, change.migration.dialect)
             if len(candidates) == 1:
                 existing = [o.column for o in operations if o.column and o.op is not Op.ADD_COLUMN]
                 columns = list(dict.fromkeys(existing))
@@ -80,6 +83,11 @@ def _trace(
     except (Unavailable, Refused) as error:
         gaps.append(Gap(reason=str(error), subject="catalog", blocking=True, transient=True))
     return lineages, gaps
+
+
+def _spoken_to(candidates: list[str], dialect: str | None) -> list[str]:
+    """Of same-named tables, a migration changes one on a platform that speaks its dialect."""
+    return [urn for urn in candidates if dialect and speaks(platform_of(urn), dialect)] or candidates
 
 
 def _ambiguous(table: str, candidates: list[str], repo: str | None) -> Gap:

@@ -1,6 +1,7 @@
 """Reads the files of one repo that bear on a schema change."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from posixpath import normpath
 
 from changegate.config.repos import RepoConfig
@@ -10,11 +11,39 @@ from changegate.model.change import SchemaChange
 from changegate.model.evidence import Document, RepoLayout
 from changegate.repo.tree import Tree
 from changegate.review.paths import matches
+from changegate.schema.recipes.naming import rollback_of
 from changegate.schema.repo_files import RepoFile
-from changegate.schema.table_names import short_names
+from changegate.schema.sources import touches_existing
+from changegate.schema.table_names import NameIndex, short_names
 from changegate.steps.discover_schema import dbt_folder, dbt_settings, migration_folder, own_paths
 
-_DBT_KEYS = {"models:", "sources:", "seeds:", "snapshots:", "unit_tests:"}
+_DBT_PROPERTIES = re.compile(
+    r"^\W?(models|sources|seeds|snapshots|unit_tests|semantic_models) *:", re.MULTILINE
+)
+
+
+class _Interest:
+    """A cheap first look at a file's text, so that the evidence holds only what may matter."""
+
+    def __init__(self, change: SchemaChange, assets: list[Asset]) -> None:
+        operations = list(filter(touches_existing, change.migration.operations))
+        tables = {(operation.parts or operation.table.split("."))[-1].lower() for operation in operations}
+        reached = {name for asset in assets if asset.kind == "dataset" for name in short_names(asset)}
+        self._tables = NameIndex(tables)
+        self._reached = NameIndex(tables | reached)
+        self._columns = NameIndex(name.lower() for o in operations for name in (o.column, o.to) if name)
+
+    def names_a_table(self, text: str) -> bool:
+        return bool(self._tables.found_in(text))
+
+    def may_read(self, text: str) -> bool:
+        """Further down, `*` may have carried the column to any consumer."""
+        takes_it = "*" in text or self._columns.found_in(text)
+        return self.names_a_table(text) or bool(takes_it and self._reached.found_in(text))
+
+    def may_describe(self, text: str) -> bool:
+        fixes_it = "enforced" in text or self._columns.found_in(text)
+        return bool(fixes_it and _DBT_PROPERTIES.search(text) and self._reached.found_in(text))
 
 
 class RepoReader:
@@ -36,29 +65,27 @@ class RepoReader:
         migrations = [path for path in sorted(self._tree.paths()) if matches(path, patterns)]
         merged = [path for path in sorted((self._base or self._tree).paths()) if matches(path, patterns)]
 
-        operations = change.migration.operations
-        changed = {(operation.parts or operation.table.split("."))[-1].lower() for operation in operations}
-        names = changed | {name for asset in assets if asset.kind == "dataset" for name in short_names(asset)}
-        columns = {name.lower() for o in operations for name in (o.column, o.to) if name}
+        interest = _Interest(change, assets)
         own = {file.path for file in change.files}
-        for path in dict.fromkeys([*sorted(own), *migrations, *_under(paths, contract_dir)]):
-            self._keep(path, None if path in own else [changed])
+        # The newest migrations show how the repo writes them.
+        for path in sorted({*own, *filter(None, map(rollback_of, own)), *migrations[-4:]}):
+            self._keep(path)
+        for path in (*migrations, *_under(paths, contract_dir)):
+            self._keep(path, interest.names_a_table)
         dbt_files = self._dbt_files(project, assets) if project else {}
-        taken = {*own, *migrations, *dbt_files.values(), *_under(paths, contract_dir), *_under(paths, folder)}
+        taken = {*own, *migrations, *dbt_files.values(), *_under(paths, contract_dir)}
+        taken.update(_under(paths, folder) if folder != "." else ())
         copies = {file.digest for file in change.files}  # the migration itself, named by another path
-        # A consumer further down is reached only through a column's name; a changed table, also through `*`.
         queries = [
             path
             for path in paths
             if path.lower().endswith(".sql") and path not in taken
-            if (self._keep(path, [changed]) or self._keep(path, [names, columns]))
-            and self.documents[path].digest not in copies
+            if self._keep(path, interest.may_read) and self.documents[path].digest not in copies
         ]
         properties = [
             path
             for path in _under(paths, project)
-            if path.endswith((".yml", ".yaml"))
-            and self._keep(path, [names, {*columns, "enforced"}, _DBT_KEYS])
+            if path.endswith((".yml", ".yaml")) and self._keep(path, interest.may_describe)
         ]
         return layout.model_copy(
             update={
@@ -81,17 +108,13 @@ class RepoReader:
                 continue
             # The catalog's path only picks among the files that the repo has.
             path = normpath(f"{project}/{node.file_path}".replace("\\", "/"))
-            if path.lower().endswith(".sql") and path in present and self._keep(path, None):
+            if path.lower().endswith(".sql") and path in present and self._keep(path):
                 files[asset.urn] = path
         return files
 
-    def _keep(self, path: str, needs: list[set[str]] | None) -> bool:
-        """Keeps the file if it holds one of each set of names."""
+    def _keep(self, path: str, wanted: Callable[[str], bool] | None = None) -> bool:
         content = self._tree.read(path)
-        if content is None:
-            return False
-        text = RepoFile.decode(self._name, path, content).text.lower() if needs else ""
-        if not all(any(name in text for name in names) for names in needs or ()):
+        if content is None or (wanted and not wanted(RepoFile.decode(self._name, path, content).text)):
             return False
         self.documents[path] = Document(name=path, digest=sha256(content), repo=self._name)
         self.contents[self.documents[path].digest] = content

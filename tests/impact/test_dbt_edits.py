@@ -26,6 +26,12 @@ def edited(world, *operations, **more):
     ("before", "after"),
     [
         (f"select k, v from {T} where k > 0", f"select n as k, v from {T} where n > 0"),
+        (f"select t.k from{T}", f"select t.n as k from{T}"),
+        (f"select {T}.k from {T}", f"select {T}.n as k from {T}"),
+        (
+            f"select k from {T} where v > 0\n{{{{ sample }}}}",
+            f"select n as k from {T} where v > 0\n{{{{ sample }}}}",
+        ),
         (f"SELECT K FROM {T}", f"SELECT N AS K FROM {T}"),
         (f"select k as j from {T} order by j", f"select n as j from {T} order by j"),
         (f"select k from {T} group by k order by k", f"select n as k from {T} group by n order by k"),
@@ -113,6 +119,10 @@ def test_a_file_outside_the_allowed_paths_is_not_edited():
 
 def test_macros_without_compiled_sql_leave_the_model_unknown():
     assert project(f"select {{{{ everything() }}}} from {T}").effects(RENAME) == {"m": "unknown"}
+
+
+def test_a_qualifier_that_only_dbt_can_resolve_leaves_the_model_unknown():
+    assert project(f"select its_alias.k from {T}").effects(RENAME) == {"m": "unknown"}
 
 
 def test_a_macro_that_lists_columns_is_a_star():

@@ -18,6 +18,7 @@ def world(sql, platform="duckdb"):
         "select db.main.t.k from db.main.t",
         "select k from scratch.dev.t",
         "select k.inner_field from t",
+        "select k.* from t",
         "select v from t join u on u.id = t.k",
         "select v from t where k > 1",
         "select sum(v) from t group by k",
@@ -185,6 +186,7 @@ def test_star_carries_the_change_on_and_the_hit_shows_the_way():
     assert impacted["c"].path == (urn("t"), urn("m"), urn("c"))
     assert impacted["c"].column_path == ("t.k", "m.k")
     assert (impacted["c"].sql_line, impacted["c"].sql) == (3, "where k > 0")
+    assert impacted["m"].sql == "select * from t"
     assert "a filter" in impacted["c"].reason
 
 

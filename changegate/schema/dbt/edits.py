@@ -10,6 +10,7 @@ from changegate.model.review import Effect, Phase
 from changegate.model.schema import Op
 from changegate.review.paths import is_allowed
 from changegate.schema.assess import reported
+from changegate.schema.compat_layer import postponed_renames
 from changegate.schema.consumer_sql import fixed_columns
 from changegate.schema.dbt.models import edit_model, trouble_while_expanded
 from changegate.schema.dbt.properties import Leftover, Moves, edit_properties
@@ -41,6 +42,7 @@ class _Drafter:
         self.impact = Impact(change, evidence)
         self._evidence = evidence
         self._expands = not change.from_dbt and evidence.phase is Phase.EXPAND
+        self._postponed = postponed_renames(change, evidence)
         self._documented: set[str] = set()  # assets that some YAML file describes
 
     def for_failing(self, hit: Hit) -> FileChange | Handoff:
@@ -61,7 +63,7 @@ class _Drafter:
             if not use and sql.output:
                 how = fixed_columns(asset, Shape(sql.output.before, sql.output.during), terrain)
                 use = Use(sql.output.causes, how) if how else None
-            if use:
+            if use and not use.causes <= self._postponed:
                 hit = Hit(asset, Effect.RESHAPED, use.causes, (), use.how, file=impact.files.models.get(urn))
                 why = f"while both names exist it {use.how}"
                 yield self._handoff(hit, "Before the expand step, update", why, use.line)
@@ -91,6 +93,8 @@ class _Drafter:
     def _changed(self, file: RepoFile, text: str) -> FileChange:
         if self._evidence.phase is Phase.CONTRACT:
             raise Unsafe("it still reads the old shape, which holds the contract step back")
+        if self._postponed:
+            raise Unsafe("the table gets the new name only with the contract step, so switch in that deploy")
         if not is_allowed(file.path, self._evidence.allowed.get(file.repo, ())):
             raise Unsafe(f"its file is outside repos.{file.repo}.allow")
         try:

@@ -1,12 +1,11 @@
-"""Binds every name in a statement to the column that it means under one schema.
+"""Binds every name in a query to the column that it means under one schema.
 
 sqlglot's `qualify` cannot stand in: it rewrites the tree, so places in the text are lost, it needs every
 table's columns, and it passes over missing names in HAVING, QUALIFY and the options of `*`.
 The number and order of readings depend on the statement alone, so two bindings compare pair by pair.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from sqlglot import exp
@@ -18,40 +17,24 @@ Lookup = Callable[[tuple[str, ...]], Relation]
 Ctes = dict[str, Relation]
 
 # dbt inlines an ephemeral model under this prefix; the model is judged as an asset of its own.
-_EPHEMERAL = "__dbt__cte__"
+EPHEMERAL = "__dbt__cte__"
 _OPEN = Relation(open=True)
 _BOUND_APART = {"with_", "from_", "joins", "laterals", "expressions"}
 
 
-class Binder:
-    def __init__(self, lookup: Lookup) -> None:
+class QueryBinder:
+    def __init__(self, lookup: Lookup, placeholders: Mapping[str, str]) -> None:
+        """`placeholders` gives the table name that each masked dbt call renders as."""
         self._lookup = lookup
+        self._placeholders = placeholders
         self._made = 0
         self.readings: list[Reading] = []
 
-    def statement(self, node: exp.Expr) -> Relation | None:
-        """The statement's output, where it has one."""
-        if isinstance(node, exp.Update | exp.Delete | exp.Merge):
-            self._write(node)
-            return None
-        query = node.expression if isinstance(node, exp.Create | exp.Insert) else node
-        if not isinstance(query, exp.Query | exp.Values):
-            return None
-        ctes = self._ctes(node, None, {}) if query is not node else {}
-        output = self._query(query, None, ctes)
-        target = node.this if query is not node else None
-        listed = target.expressions if isinstance(target, exp.Schema) else []
-        if isinstance(node, exp.Insert):
-            self._insert(node, listed, output)
-            return None
-        output = self._relabel(node, output, listed)
-        twice = {name for name, times in Counter(f.name for f in output.fields).items() if times > 1}
-        clashing = tuple(field for field in output.fields if field.name in twice)
-        self._note(_first_star(query), Via.DUPLICATE, clashing, len(clashing))
-        return output
-
     def _note(self, node: exp.Expr, via: Via, fields: tuple[Field, ...], meaning: object) -> None:
         self.readings.append(Reading(node, via, fields, meaning))
+
+    def _called(self, identifier: exp.Expr) -> str:
+        return self._placeholders.get(identifier.name, identifier.name.lower())
 
     def _fresh(self, name: str) -> Field:
         self._made += 1
@@ -64,7 +47,7 @@ class Binder:
         ctes = dict(ctes)
         for cte in clause.expressions:
             name = cte.alias.lower()
-            if name.startswith(_EPHEMERAL):
+            if name.startswith(EPHEMERAL):
                 cte.meta["inlined"] = True
                 continue
             listed = cte.args["alias"].columns
@@ -97,15 +80,15 @@ class Binder:
         if node.args.get("by_name"):
             pairs = [(a, b) for a in left.fields for b in right.named(a.name)]
             shared = frozenset((a.origin, b.origin) for a, b in pairs if None in (a.cause, b.cause))
-            self._note(_first_star(node), Via.UNION, both, shared)
+            self._note(first_star(node), Via.UNION, both, shared)
             fields = left.fields + tuple(b for b in right.fields if not left.named(b.name))
         else:
             pairs = list(zip(left.fields, right.fields, strict=False))
             shared = frozenset((a.origin, b.origin) for a, b in pairs if None in (a.cause, b.cause))
-            self._note(_first_star(node), Via.UNION, both, (len(left.fields) - len(right.fields), shared))
+            self._note(first_star(node), Via.UNION, both, (len(left.fields) - len(right.fields), shared))
             fields = left.fields
         if node.args.get("distinct"):
-            self._note(_first_star(node), Via.DISTINCT, both, frozenset(origins(both)))
+            self._note(first_star(node), Via.DISTINCT, both, frozenset(origins(both)))
         return Relation(fields, left.open)
 
     def _select(self, node: exp.Select, outer: Scope | None, ctes: Ctes) -> Relation:
@@ -129,12 +112,12 @@ class Binder:
             if isinstance(item, exp.Alias):
                 scope.aliases.setdefault(fields[-1].name, fields[-1])
         output = Relation(tuple(fields), is_open)
-        for key, clause in _children(node):
+        for key, clause in children(node):
             if key not in _BOUND_APART:
                 self._clause(clause, scope, ctes, output)
         distinct, group = node.args.get("distinct"), node.args.get("group")
         if (distinct and not distinct.args.get("on")) or (group and group.args.get("all")):
-            self._note(_first_star(node), Via.DISTINCT, output.fields, frozenset(origins(output.fields)))
+            self._note(first_star(node), Via.DISTINCT, output.fields, frozenset(origins(output.fields)))
         return output
 
     def _clause(self, clause: exp.Expr, scope: Scope, ctes: Ctes, output: Relation) -> None:
@@ -142,7 +125,7 @@ class Binder:
         if not isinstance(clause, exp.Order | exp.Group):
             self._expression(clause, scope, ctes)
         else:
-            for _, item in _children(clause):
+            for _, item in children(clause):
                 self._sort_key(item, scope, ctes, output)
         if isinstance(clause, exp.Group | exp.Having | exp.Qualify | exp.Order):
             for index in range(first, len(self.readings)):
@@ -168,9 +151,9 @@ class Binder:
 
     def _star(self, item: exp.Expr, scope: Scope, ctes: Ctes) -> Relation:
         star = item if isinstance(item, exp.Star) else item.this
-        whole = _starred(item, scope)
+        whole = self._starred(item, scope)
         fields = list(whole.fields)
-        for key, option in _children(star):
+        for key, option in children(star):
             renames = key == "rename" and isinstance(option, exp.Alias)
             name = (option.this.name if renames else option.alias_or_name).lower()
             hit = whole.named(name)
@@ -180,6 +163,16 @@ class Binder:
             made = self._fresh(option.alias_or_name)
             fields = [made if f.name == name else f for f in fields if key != "except_" or f.name != name]
         return Relation(tuple(fields), whole.open)
+
+    def _starred(self, node: exp.Expr, scope: Scope) -> Relation:
+        if not isinstance(node, exp.Column):
+            return Relation(scope.star(), scope.open)
+        qualifier = node.args.get("table")
+        if qualifier and (source := scope.source(self._called(qualifier))):
+            return source.relation
+        if qualifier:  # the fields of a struct column
+            self.readings.append(scope.resolve(node, qualifier.name.lower(), Via.ROW))
+        return _OPEN
 
     def _add(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> None:
         inner = node.this
@@ -191,7 +184,7 @@ class Binder:
         elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(inner, exp.Query):
             relation = self._query(inner, scope, ctes)
         else:  # UNNEST, VALUES or a table function
-            for key, child in _children(node):
+            for key, child in children(node):
                 if key not in ("alias", "joins", "pivots"):
                     self._expression(child, scope, ctes)
             relation = _OPEN
@@ -199,9 +192,9 @@ class Binder:
             alias = node.args.get("alias")
             relation = self._relabel(node, relation, alias.columns if alias else [])
             label = alias.this if alias else None
-            if not label and isinstance(node, exp.Table) and _is_named_table(node):
+            if not label and isinstance(node, exp.Table) and is_named_table(node):
                 label = node.parts[-1]
-            source = Source(label.name.lower() if label else "", relation, label)
+            source = Source(self._called(label) if label else "", relation, label)
             for pivot in node.args.get("pivots") or ():
                 source = self._pivot(pivot, source, scope, ctes)
             scope.sources.append(source)
@@ -213,7 +206,7 @@ class Binder:
         if len(parts) == 1 and parts[0] in ctes:
             relation = replace(ctes[parts[0]], gone=None)
         else:
-            relation = self._lookup((*parts[:-1], parts[-1].removeprefix(_EPHEMERAL)))
+            relation = self._lookup((*parts[:-1], parts[-1].removeprefix(EPHEMERAL)))
         gone = () if relation.gone is None else (Field("", None, relation.gone),)
         self._note(node, Via.TABLE, gone, ("table", relation.gone))
         return relation
@@ -251,7 +244,7 @@ class Binder:
             shared = tuple(field for pair in pairs for field in pair)
             self._note(join, Via.NATURAL, shared, frozenset(origins(shared)))
             self.readings.append(Reading(join, Via.NATURAL, blind, frozenset(blind), doubtful=True))
-        for key, condition in _children(join):
+        for key, condition in children(join):
             if key not in ("this", "using"):
                 self._expression(condition, scope, ctes)
         scope.merged |= {(position, key) for position in added for key in keys if left.local(key)}
@@ -265,24 +258,24 @@ class Binder:
             if isinstance(node, exp.Query):
                 output = self._query(node, scope, ctes)
                 if not isinstance(node.parent, exp.Exists):
-                    self._note(_first_star(node), Via.POSITION, output.fields, origins(output.fields))
+                    self._note(first_star(node), Via.POSITION, output.fields, origins(output.fields))
             elif isinstance(node, exp.Star | exp.Columns) or (isinstance(node, exp.Column) and node.is_star):
                 counts_rows = isinstance(node, exp.Star) and isinstance(node.parent, exp.Count)
                 if not counts_rows and not isinstance(node.parent, exp.Dot):
-                    self._whole_row(node, _starred(node, scope).fields)
+                    self._whole_row(node, self._starred(node, scope).fields)
             elif isinstance(node, exp.Column):
                 self._column(node, scope)
             elif isinstance(node, exp.PositionalColumn):
                 self._note(node, Via.POSITION, scope.star(), origins(scope.star()[: int(node.name)]))
             else:
-                stack += reversed([child for _, child in _children(node)])
+                stack += reversed([child for _, child in children(node)])
 
     def _whole_row(self, node: exp.Expr, fields: tuple[Field, ...]) -> None:
         self._note(node, Via.ROW, fields, frozenset((field.name, field.origin) for field in fields))
 
     def _column(self, node: exp.Column, scope: Scope) -> None:
         parts = node.parts
-        names = [part.name.lower() for part in parts]
+        names = [self._called(part) for part in parts]
         for position in reversed(range(len(names) - 1)):
             if source := scope.source(names[position]):
                 found = source.relation.named(names[position + 1])
@@ -294,55 +287,24 @@ class Binder:
         row = scope.source(names[0])
         if row and not reading.fields and len(names) == 1:
             self._whole_row(node, row.relation.fields)
+        elif not reading.fields and len(names) > 1:  # or its table goes by a name that Jinja makes
+            self.readings.append(replace(scope.resolve(parts[-1], names[-1]), doubtful=True))
         else:
             self.readings.append(reading)
 
-    def _insert(self, node: exp.Insert, listed: list[exp.Expr], rows: Relation) -> None:
-        table = node.this.this if isinstance(node.this, exp.Schema) else node.this
-        self._note(_first_star(node), Via.POSITION, rows.fields, origins(rows.fields))
-        if not _is_named_table(table):
-            return
-        target = self._table(table, {})
-        for column in listed:
-            found = target.named(column.name.lower())
-            self._note(column, Via.WRITE, found, origins(found) or None)
-        if not listed:
-            self._note(table, Via.POSITION, target.fields, origins(target.fields))
-        scope = Scope(None, [Source("excluded", target)])
-        for key in ("conflict", "returning"):
-            if node.args.get(key):
-                self._expression(node.args[key], scope, {})
 
-    def _write(self, node: exp.Expr) -> None:
-        ctes, scope = self._ctes(node, None, {}), Scope()
-        parts = [(key, child.this if key == "from_" else child) for key, child in _children(node)]
-        for key, child in parts:
-            if key in ("this", "from_", "using"):
-                self._add(child, scope, ctes)
-        for key, child in parts:
-            if key not in ("this", "from_", "using", "with_", "tables"):
-                self._expression(child, scope, ctes)
-
-
-def _children(node: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
+def children(node: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
     for key, value in node.args.items():
         for child in value if isinstance(value, list) else (value,):
             if isinstance(child, exp.Expr):
                 yield key, child
 
 
-def _is_named_table(node: exp.Expr) -> bool:
+def is_named_table(node: exp.Expr) -> bool:
     return isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot)
 
 
-def _starred(node: exp.Expr, scope: Scope) -> Relation:
-    if isinstance(node, exp.Column):
-        source = scope.source(node.table.lower())
-        return source.relation if source else _OPEN
-    return Relation(scope.star(), scope.open)
-
-
-def _first_star(node: exp.Expr) -> exp.Expr:
+def first_star(node: exp.Expr) -> exp.Expr:
     """What to point at when a dependence comes from `*`."""
     return node.find(exp.Star) or node
 

@@ -74,6 +74,16 @@ def mask(text: str) -> Masked:
     return masked
 
 
+def without_clause_macros(rendering: str, masked: Masked) -> str:
+    """An expression on a line of its own often writes a whole clause, where no name can stand in for it."""
+    characters = list(rendering)
+    for start, end in masked.computed:
+        before = rendering[rendering.rfind("\n", 0, start) + 1 : start]
+        if not (before + rendering[end:].partition("\n")[0]).strip():
+            _fill(characters, (start, end))
+    return "".join(characters)
+
+
 def _tags(text: str) -> list[Span]:
     tags: list[Span] = []
     position = 0
@@ -104,10 +114,10 @@ def _stand_in(text: str, span: Span, code: str, masked: Masked) -> str:
         masked.configured += _strings(text, span)
         return ""
     if code == "this" or _RELATION.fullmatch(code):
-        placeholder = f"_{len(masked.relations)}j".ljust(width, "_")
+        placeholder = f"_{len(masked.relations)}j".ljust(width - 1, "_")
         names = [name[1:-1].lower() for name in _STRING.findall(code)]
         masked.relations[placeholder] = tuple(names if code.startswith("source") else names[-1:])
-        return placeholder
+        return f" {placeholder}"
     masked.quoted += _strings(text, span)
     if _STAR_MACRO.match(code):
         masked.lists_columns = True

@@ -19,6 +19,12 @@ def dialect_of(platform: str | None, fallback: str | None) -> str | None:
     return name if name and name.isalnum() and Dialect.get(name) else fallback
 
 
+def speaks(platform: str | None, dialect: str) -> bool:
+    """Relatives count: a migration for Redshift is read as PostgreSQL."""
+    own, asked = Dialect.get(dialect_of(platform, None) or ""), Dialect.get(dialect)
+    return own is not None and asked is not None and issubclass(own, asked)
+
+
 def parse(text: str, dialect: str | None) -> list[exp.Expr] | None:
     """None if it cannot be read."""
     if len(text) >= LONGEST_SQL:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from changegate.schema.sql.binding import Binder
-from changegate.schema.sql.jinja import Masked, Span, has_jinja, mask
-from changegate.schema.sql.parse import parse
+from changegate.schema.sql.jinja import Masked, Span, has_jinja, mask, without_clause_macros
+from changegate.schema.sql.parse import offset, parse
 from changegate.schema.sql.scope import Reading
 from changegate.schema.sql.shapes import Relation
+from changegate.schema.sql.statements import Binder
 
 
 @dataclass(frozen=True)
@@ -38,20 +38,33 @@ class Query:
         """None if no part of it can be parsed."""
         plain = " " + text[1:] if text.startswith("\ufeff") else text
         jinja = mask(plain) if templated and has_jinja(plain) else Masked([plain])
-        parsed = [parse(rendering, dialect) for rendering in jinja.renderings]
+        parsed = [_parse(rendering, dialect, jinja) for rendering in jinja.renderings]
         if all(statements is None for statements in parsed):
             return None
         statements = tuple(statement for found in parsed for statement in found or ())
         return cls(text, dialect, statements, jinja, jinja.complete and None not in parsed)
+
+    def star(self) -> int | None:
+        """The position of the first `*` in a select list."""
+        stars = (star for statement in self.statements for star in statement.find_all(exp.Star))
+        places = (offset(star) for star in stars if isinstance(star.parent, exp.Select | exp.Column))
+        return min((place for place in places if place is not None), default=None)
 
     def bind(self, relation_of: Callable[[TableName], Relation]) -> Binding:
         def lookup(parts: tuple[str, ...]) -> Relation:
             named = self.jinja.relations.get(parts[-1])
             return relation_of(TableName(parts) if named is None else TableName(named, by_dbt=True))
 
-        binder = Binder(lookup)
+        binder = Binder(lookup, {key: names[-1] for key, names in self.jinja.relations.items() if names})
         outputs = [binder.statement(statement) for statement in self.statements]
         return Binding(binder.readings, [output for output in outputs if output is not None])
+
+
+def _parse(rendering: str, dialect: str | None, jinja: Masked) -> list[exp.Expr] | None:
+    statements = parse(rendering, dialect)
+    if statements is None and jinja.computed:
+        return parse(without_clause_macros(rendering, jinja), dialect)
+    return statements
 
 
 def mention(text: str, names: Iterable[str], within: Iterable[Span] | None = None) -> re.Match[str] | None:

@@ -1,0 +1,43 @@
+"""What the expand step puts in the database, as far as that bears on consumers."""
+
+from changegate.model.change import SchemaChange
+from changegate.model.evidence import SchemaEvidence
+from changegate.model.schema import Op
+from changegate.schema.migrations.dialects import known_dialect
+from changegate.schema.recipes.compat import views_of
+from changegate.schema.recipes.placement import Placement
+from changegate.schema.recipes.staging import NoSafeRecipe, stage
+from changegate.schema.recipes.step import Step
+
+
+def postponed_renames(change: SchemaChange, evidence: SchemaEvidence) -> frozenset[int]:
+    """The operations whose new name reaches the table only with the contract step."""
+    return frozenset(
+        change.migration.operations.index(step.operation)
+        for step in _steps(change, evidence)
+        if step.op is Op.RENAME_COLUMN and step.recipe == "postpone" and not step.restores
+    )
+
+
+def compat_views(change: SchemaChange, evidence: SchemaEvidence) -> dict[str, int | None]:
+    """By name: the operation whose contract step drops the view, or None if the view stays."""
+    operations = change.migration.operations
+    return {
+        view.steps[0].helper("compat").stored.lower(): (
+            None if view.outlives_contract else operations.index(view.steps[0].operation)
+        )
+        for view in views_of(_steps(change, evidence))
+    }
+
+
+def _steps(change: SchemaChange, evidence: SchemaEvidence) -> list[Step]:
+    sources = (lineage.assets.get(lineage.source) for lineage in evidence.lineages.values())
+    platform = next((source.platform for source in sources if source and source.platform), None)
+    dialect = change.migration.dialect or (platform and known_dialect(platform))
+    if change.from_dbt or not dialect:
+        return []
+    try:
+        pieces = stage(change.migration, evidence, dialect, Placement(change, evidence).merged)
+    except NoSafeRecipe:
+        return []
+    return [piece.step for piece in pieces if piece.step]
