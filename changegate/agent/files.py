@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pydantic import Field
 
-from changegate.config.load import FILE_NAME
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Forbidden
 from changegate.model.base import Frozen
@@ -22,6 +21,7 @@ class File(Frozen):
 class ProjectFiles:
     def __init__(self, config: Config, folder: Path | None) -> None:
         self._home = (folder or config.root).resolve()
+        self._config_file = config.file and config.file.resolve()
         repos = (Path(repo.url) for repo in config.repos.values())
         folders = [self._home, config.root, *(repo for repo in repos if repo.is_absolute())]
         self._folders = list(dict.fromkeys(folder.resolve() for folder in folders))
@@ -53,6 +53,7 @@ class ProjectFiles:
                 "Pass its text as `content`.",
             )
         # A reader's complaint quotes what it could not read, and these are where secrets live.
-        if path.name == FILE_NAME or all(any(part.startswith(".") for part in way.parts) for way in inside):
+        hidden = all(any(part.startswith(".") for part in way.parts) for way in inside)
+        if hidden or path == self._config_file:
             raise Forbidden(f"{named} is hidden, or is the config", "Name a migration, a feed or an export.")
         return path

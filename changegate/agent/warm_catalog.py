@@ -7,7 +7,7 @@ from pathlib import Path
 
 from changegate.catalog.client import Catalog
 from changegate.config.settings import Config
-from changegate.config.state import embedded_addresses
+from changegate.config.state import CATALOG_DB, embedded_addresses
 from changegate.service.check import open_catalog
 
 
@@ -39,8 +39,8 @@ class WarmCatalog:
     def _sources(self, named: str | None) -> list[Path]:
         if (named or self._config.catalog.url or "").startswith(("http://", "https://")):
             return []
-        stored = (path for path in self._config.state_dir.glob("catalog*") if not path.name.endswith("-shm"))
-        places = [Path(named)] if named else [*self._config.catalog.files, *sorted(stored)]
+        stored = [self._config.state_dir / name for name in (CATALOG_DB, f"{CATALOG_DB}-wal")]
+        places = [Path(named)] if named else [*self._config.catalog.files, *stored]
         return [
             file for place in places for file in (sorted(place.glob("*.json")) if place.is_dir() else [place])
         ]

@@ -8,6 +8,7 @@ from typing import Any
 from changegate.config.secrets import scrub
 from changegate.model.report import Report
 from changegate.model.review import Changed, Finding
+from changegate.review.finding_text import asset_label, simulated_assets
 from changegate.review.inert import one_line
 from changegate.review.narrative import TEMPLATES, caveats, most_urgent, tally, templates_for
 from changegate.review.words import owner_name
@@ -36,7 +37,7 @@ class Question:
 
 
 def question_about(report: Report) -> Question:
-    findings = most_urgent(report)
+    findings, simulated = most_urgent(report), simulated_assets(report)
     by_template: dict[str, list[str]] = defaultdict(list)
     for key, finding in findings.items():
         for template in templates_for(finding):
@@ -48,7 +49,7 @@ def question_about(report: Report) -> Question:
         "Templates:",
         *(f"{name}: {TEMPLATES[name].meaning}" for name in by_template),
         " ".join([tally(report), *caveats(report)]),
-        *(_finding_line(key, finding) for key, finding in findings.items()),
+        *(_finding_line(key, finding, simulated) for key, finding in findings.items()),
     ]
     return Question(
         instructions=INSTRUCTIONS,
@@ -64,13 +65,13 @@ def _change_line(change: Changed) -> str:
     return _line(change.model_dump(exclude={"title"}))
 
 
-def _finding_line(key: str, finding: Finding) -> str:
+def _finding_line(key: str, finding: Finding, simulated: frozenset[str]) -> str:
     return _line(
         {
             "id": key,
             "rule": finding.rule,
             "severity": finding.severity,
-            "asset": finding.asset_name,
+            "asset": finding.asset_name and asset_label(finding, simulated),
             "item": finding.item,
             "expected": finding.expected,
             "observed": finding.observed,
