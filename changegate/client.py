@@ -1,5 +1,6 @@
 """Starts, signals and reads workflows, by the names in model/."""
 
+import logging
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,13 +11,22 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import (
-    Client, Schedule, ScheduleActionStartWorkflow, ScheduleAlreadyRunningError, ScheduleIntervalSpec,
-    ScheduleSpec, ScheduleUpdate, TLSConfig, WorkflowExecutionStatus, WorkflowHistory,
+    Client,
+    Schedule,
+    ScheduleActionStartWorkflow,
+    ScheduleAlreadyRunningError,
+    ScheduleIntervalSpec,
+    ScheduleSpec,
+    ScheduleUpdate,
+    TLSConfig,
+    WorkflowExecutionStatus,
+    WorkflowHistory,
 )
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
 from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, PrometheusConfig, TelemetryConfig
 from temporalio.runtime import Runtime as SdkRuntime
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -31,7 +41,7 @@ SCHEDULE_PREFIX = "changegate-reconcile-"
 
 
 class _Payloads(PydanticPayloadConverter):
-    """A signal that cannot be decoded reaches its handler, and is refused there, in place of being dropped."""
+    """A signal that cannot be decoded is not dropped: it reaches its handler, and is refused there."""
 
     def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
         try:
@@ -43,6 +53,20 @@ class _Payloads(PydanticPayloadConverter):
 
 
 DATA_CONVERTER = DataConverter(payload_converter_class=_Payloads)
+
+
+def sdk_runtime(metrics_address: str | None) -> SdkRuntime:
+    """Sends the SDK's logs through ours, and serves its metrics where an address is given."""
+    logs = LoggingConfig(
+        LoggingConfig.default.filter, LogForwardingConfig(logging.getLogger("temporalio.core"))
+    )
+    metrics = PrometheusConfig(bind_address=metrics_address) if metrics_address else None
+    try:
+        return SdkRuntime(telemetry=TelemetryConfig(logging=logs, metrics=metrics))
+    except (ValueError, RuntimeError) as error:
+        raise BadInput(
+            f"Cannot serve metrics on {metrics_address}", "Set a free host:port in `worker.metrics`."
+        ) from error
 
 
 class Workflows:
@@ -121,7 +145,9 @@ class Workflows:
                     await client.get_schedule_handle(name).delete(rpc_timeout=TIMEOUT)
                 return
             queue = self._config.temporal.task_queue
-            action = ScheduleActionStartWorkflow(signals.RECONCILE_WORKFLOW, ReconcileOrder(shop=shop), id=name, task_queue=queue)
+            action = ScheduleActionStartWorkflow(
+                signals.RECONCILE_WORKFLOW, ReconcileOrder(shop=shop), id=name, task_queue=queue
+            )
             schedule = Schedule(action=action, spec=ScheduleSpec(intervals=[ScheduleIntervalSpec(every)]))
             try:
                 await client.create_schedule(name, schedule, rpc_timeout=TIMEOUT)

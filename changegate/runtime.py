@@ -40,6 +40,8 @@ class Runtime:
 
     @property
     def catalog(self) -> "Catalog":
+        from changegate.catalog.connect import connect_catalog
+
         return self._once("catalog", lambda: connect_catalog(self.config, catalog_url(self.config)))
 
     @property
@@ -84,12 +86,3 @@ class Runtime:
             if name not in self._made:
                 self._made[name] = make()
             return cast(T, self._made[name])
-
-
-def connect_catalog(config: Config, url: str) -> "Catalog":
-    from changegate.catalog.client import Catalog
-
-    settings = config.catalog
-    # The token is for the configured catalog, not for any other that a flag names.
-    token = settings.token.get_secret_value() if settings.token and url == settings.url else None
-    return Catalog(url, token, settings.vocabulary, settings.timeout.total_seconds())

@@ -3,6 +3,7 @@
 import hmac
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from changegate.config.settings import Config
 from changegate.config.state import local_secret
@@ -33,3 +34,12 @@ def secret_key(config: Config, purpose: str) -> bytes:
 
 def signing_key(config: Config) -> Ed25519PrivateKey:
     return Ed25519PrivateKey.from_private_bytes(secret_key(config, "signing"))
+
+
+def public_pem(config: Config) -> str:
+    return (
+        signing_key(config)
+        .public_key()
+        .public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+        .decode()
+    )

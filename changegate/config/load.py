@@ -38,10 +38,10 @@ def load_config(path: Path | None = None) -> Config:
     if not named and not path.exists():
         return Config(root=path.parent)
     written = _expanded(_parsed(path), path, budget=[MOST_VALUES]) or {}
-    if not isinstance(written, dict) or "root" in written:
+    if not isinstance(written, dict) or written.keys() & {"root", "file"}:
         raise BadInput(f"{path.name} is not a map of known sections", "`changegate init` writes a valid one.")
     try:
-        config = Config.model_validate({**written, "root": path.parent})
+        config = Config.model_validate({**written, "root": path.parent, "file": path})
     except ValidationError as error:
         problems = [_explained(problem) for problem in error.errors(include_input=False)]
     else:

@@ -4,7 +4,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr
+from pydantic import SecretStr
+from pydantic.json_schema import SkipJsonSchema
 
 from changegate.config.repos import RepoConfig
 from changegate.config.shops import ShopConfig
@@ -105,7 +106,9 @@ class Config(Frozen):
     notices: NoticeConfig = NoticeConfig()
     timers: Timers = Timers()
     model: ModelConfig | None = None
-    root: Path = Field(default=Path(), exclude=True)  # the config's folder; relative paths start here
+    # Set by the reader, not by the operator.
+    root: SkipJsonSchema[Path] = Path()  # the config's folder; relative paths start here
+    file: SkipJsonSchema[Path | None] = None
 
     @property
     def state_dir(self) -> Path:

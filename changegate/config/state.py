@@ -13,6 +13,8 @@ from changegate.errors import BadInput, Unavailable
 ADDRESSES = "addresses.json"  # written once everything is ready
 EMBEDDED = "embedded.json"  # written first, for the worker and the starter
 LOCK = "up.lock"
+CATALOG_DB = "catalog.db"
+PUBLIC_KEY = "public.pem"
 
 
 def state_dir(config: Config) -> Path:

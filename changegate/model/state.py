@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -14,6 +14,8 @@ from changegate.model.process import Decision, Refusal, Stage, Timers
 from changegate.model.review import Attestation, Phase, Posture, Severity
 
 LARGEST_SIGNAL = 32_000
+
+Occasion = Literal["new", "remind", "escalate", "expired"]
 
 
 class Verdict(Frozen):
@@ -58,6 +60,7 @@ class Outcome(Frozen):
 
 class ReceiptState(Frozen):
     urn: str
+    status: str
     head: str  # the chain's head as the receipt has it
     read_back: str
 
@@ -243,7 +246,7 @@ class Withdrawal(Frozen):
 
 class Notice(Frozen):
     id: str
-    occasion: str
+    occasion: Occasion
 
 
 class News(Frozen):

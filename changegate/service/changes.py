@@ -21,9 +21,10 @@ from changegate.service.choices import name_in, repo_for_migration
 from changegate.service.files import NamedFile, is_schema_change
 from changegate.steps.clearance import attestable, why_not_allowed
 from changegate.steps.view import first_standing, view_of
-from changegate.store import changes, queue, transitions
+from changegate.store import changes, outbox, queue, transitions
 from changegate.store.changes import ChangeRecord
 from changegate.store.database import now
+from changegate.store.queue import Pulse
 
 ANSWER_SECONDS = 20.0
 
@@ -41,6 +42,13 @@ class Changes:
     def view(self, principal: Principal, change_id: str) -> ChangeView:
         require(principal, Capability.VIEW)
         return view_of(self.runtime, self._reached(principal, change_id).id)
+
+    def pulse(self, principal: Principal, change_id: str) -> Pulse:
+        """Moves with the change, and costs far less than `view`."""
+        require(principal, Capability.VIEW)
+        record = self._reached(principal, change_id)
+        with self.runtime.db.read() as session:
+            return queue.pulse(session, record)
 
     async def submit(
         self,
@@ -71,9 +79,11 @@ class Changes:
             announces=record.pull_number is not None,
         )
         await self.workflows.start(state, record.title)
-        await asyncio.to_thread(self._mark_started, record.id)
+        await asyncio.to_thread(outbox.started, self.runtime.db, record.id)
 
-    def sign(self, principal: Principal, change_id: str, signal: str, fields: dict[str, Any]) -> dict[str, Any]:
+    def sign(
+        self, principal: Principal, change_id: str, signal: str, fields: dict[str, Any]
+    ) -> dict[str, Any]:
         """The payload to send. A user signs as themselves; the operator names the person."""
         record = self._reached(principal, change_id)
         by = (fields.get("by") or principal.name) if principal.operator else principal.name
@@ -89,7 +99,9 @@ class Changes:
         statement = signing.decision_statement(change_id, signal, payload)
         return {**payload, "signature": signing.sign(self.runtime.signing_key, signing.DECISION, statement)}
 
-    async def signal(self, principal: Principal, change_id: str, signal: str, fields: dict[str, Any]) -> Answer:
+    async def signal(
+        self, principal: Principal, change_id: str, signal: str, fields: dict[str, Any]
+    ) -> Answer:
         payload = await asyncio.to_thread(self.sign, principal, change_id, signal, fields)
         record = await asyncio.to_thread(self._reached, principal, change_id)
 
@@ -117,7 +129,8 @@ class Changes:
         listed = config.approval.approvers
         name = listed[0] if principal.operator and listed else principal.name
         return {
-            signal: why_not_allowed(config, principal, name, signal, view.shop, view.repo) or _in_the_way(signal, view)
+            signal: why_not_allowed(config, principal, name, signal, view.shop, view.repo)
+            or _in_the_way(signal, view)
             for signal in signals.PAYLOADS
         }
 
@@ -132,10 +145,6 @@ class Changes:
         with self.runtime.db.read() as session:
             return transitions.answer_to(session, change_id, nonce)
 
-    def _mark_started(self, change_id: str) -> None:
-        with self.runtime.db.write() as session:
-            changes.set_fields(session, change_id, started=True)
-
     def _open_shop_change(self, principal: Principal, file: NamedFile, shop: str | None) -> str:
         from changegate.intake.shopify import submit
 
@@ -145,22 +154,40 @@ class Changes:
             raise Forbidden(f"{principal.name} is limited to other shops", "Name one of yours.")
         return submit(self.runtime, shop, name_in(None, file[0]), file[1])
 
-    def _open_migration(self, principal: Principal, files: Sequence[NamedFile], repo: str | None, dialect: str | None) -> str:
+    def _open_migration(
+        self, principal: Principal, files: Sequence[NamedFile], repo: str | None, dialect: str | None
+    ) -> str:
         from changegate.steps.schema_change import read_change
 
         config = self.runtime.config
         repo = repo_for_migration(config, repo, files[0][0])
         if not repo:
-            raise BadInput("The config has no repo to draft the fix in", "Add one under `repos`, or use `check`.")
+            raise BadInput(
+                "The config has no repo to draft the fix in", "Add one under `repos`, or use `check`."
+            )
         if not principal.reaches(None, repo):
             raise Forbidden(f"{principal.name} is limited to other repos", "Name one of yours.")
         named = [(name_in(config.repos[repo].url, name), content) for name, content in files]
         tree = self.runtime.repo(repo).tree()
-        change = read_change(named, config=config, repo=repo, tree=tree, dialect=dialect, origin="submit", now=now())
-        stem = "schema-" + digest([repo, change.migration.dialect, [file.digest for file in change.files], change.migration.operations])[:12]
+        change = read_change(
+            named, config=config, repo=repo, tree=tree, dialect=dialect, origin="submit", now=now()
+        )
+        stem = (
+            "schema-"
+            + digest(
+                [
+                    repo,
+                    change.migration.dialect,
+                    [file.digest for file in change.files],
+                    change.migration.operations,
+                ]
+            )[:12]
+        )
         with self.runtime.db.write(lock=stem) as session:
             ids = (stem if n == 1 else f"{stem}-{n}" for n in itertools.count(1))
-            return next(i for i in ids if changes.open_change(session, i, change) or changes.still_open(session, [i]))
+            return next(
+                i for i in ids if changes.open_change(session, i, change) or changes.still_open(session, [i])
+            )
 
 
 def require(principal: Principal, capability: Capability) -> None:
@@ -176,7 +203,11 @@ def _in_the_way(signal: str, view: ChangeView) -> str | None:
     if signal == signals.APPROVE and view.posture and not view.plan:
         return gate.why_not_approvable(view.posture, view.reason)
     if signal == signals.APPROVE and view.stage is not Stage.WAITING:
-        return "The change is not at its gate yet." if view.stage is Stage.TRACING else "The plan is already approved."
+        return (
+            "The change is not at its gate yet."
+            if view.stage is Stage.TRACING
+            else "The plan is already approved."
+        )
     if view.stage is Stage.APPLYING and not (signal == signals.REJECT and view.cause):
         return "An approved plan is being applied."
     if signal == signals.REJECT and view.stage is Stage.PROPOSED and view.branch:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from changegate.catalog.client import Catalog
+from changegate.catalog.connect import connect_catalog
 from changegate.config.settings import Config
 from changegate.embedded.local import catalog_copy, catalog_of_files
 from changegate.errors import BadInput
@@ -19,7 +20,7 @@ from changegate.model.review import Phase
 from changegate.repo.tree import FolderTree, Tree
 from changegate.review.narrative import by_rules
 from changegate.review.report import make_report
-from changegate.runtime import Runtime, connect_catalog
+from changegate.runtime import Runtime
 from changegate.service.choices import name_in, repo_for_migration
 from changegate.service.files import NamedFile, is_schema_change
 from changegate.steps.judge import judge
@@ -38,14 +39,16 @@ def check(
     shop: str | None = None,
     folder: Path | None = None,
 ) -> Report:
-    """`catalog` is a URL, a file or a client. `folder` is a work tree, read in place of the repo's base branch."""
+    """`catalog` is a URL, a file or a client. `folder` is a work tree, read in place of the base branch."""
     with ExitStack() as stack:
         # Remote repos are fetched here, and not into the state folder.
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         runtime = Runtime(config.model_copy(update={"root": scratch}))
         calls: list[ToolCall] = []
         schema = is_schema_change(files)
-        client = catalog if isinstance(catalog, Catalog) else stack.enter_context(open_catalog(config, catalog))
+        client = (
+            catalog if isinstance(catalog, Catalog) else stack.enter_context(open_catalog(config, catalog))
+        )
         if schema:
             change, evidence = _migration(runtime, client, files, dialect, repo, folder, calls)
         else:
@@ -89,15 +92,29 @@ def _migration(
     home = repo or (UNCONFIGURED if folder else None)
     root = folder or (config.repos[repo].url if repo else None)
     named = [(name_in(root, name), content) for name, content in files]
-    change = read_change(named, config=config, repo=home, tree=trees.get(home or ""), dialect=dialect, origin="check", now=now)
+    change = read_change(
+        named, config=config, repo=home, tree=trees.get(home or ""), dialect=dialect, origin="check", now=now
+    )
     trees |= {name: runtime.repo(name).tree() for name in repos_of(config, change) if name not in trees}
     return change, gather(
-        change, config=config, catalog=catalog, trees=trees, phase=Phase.EXPAND, attestations=(), now=now, calls=calls
+        change,
+        config=config,
+        catalog=catalog,
+        trees=trees,
+        phase=Phase.EXPAND,
+        attestations=(),
+        now=now,
+        calls=calls,
     )
 
 
 def _shop_change(
-    runtime: Runtime, catalog: Catalog, file: NamedFile, shop: str | None, folder: Path | None, calls: list[ToolCall]
+    runtime: Runtime,
+    catalog: Catalog,
+    file: NamedFile,
+    shop: str | None,
+    folder: Path | None,
+    calls: list[ToolCall],
 ) -> tuple[Change, Evidence]:
     from changegate.intake.shopify import preview
     from changegate.steps.commerce_evidence import gather
@@ -108,7 +125,8 @@ def _shop_change(
     if folder and len(names) > 1:
         raise BadInput("The shop's surfaces are in several repos, and --repo is one folder", "Leave it out.")
     trees: dict[str, Tree] = {
-        name: FolderTree(folder, config.repos[name]) if folder else runtime.repo(name).tree() for name in names
+        name: FolderTree(folder, config.repos[name]) if folder else runtime.repo(name).tree()
+        for name in names
     }
     return change, gather(
         change,

@@ -9,7 +9,9 @@ from changegate.errors import BadInput
 def repo_for_migration(config: Config, named: str | None, file_name: str) -> str | None:
     if named:
         if named not in config.repos:
-            raise BadInput(f"The config has no repo {named!r}", f"Its repos are: {', '.join(config.repos) or 'none'}.")
+            raise BadInput(
+                f"The config has no repo {named!r}", f"Its repos are: {', '.join(config.repos) or 'none'}."
+            )
         return named
     holding = [name for name, repo in config.repos.items() if Path(file_name).is_relative_to(repo.url)]
     candidates = (
@@ -30,4 +32,8 @@ def name_in(folder: str | Path | None, file_name: str) -> str:
         return file_name
     if folder and path.is_relative_to(folder):
         return path.relative_to(folder).as_posix()
-    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else "/".join(path.parts[-2:])
+    return (
+        path.relative_to(Path.cwd()).as_posix()
+        if path.is_relative_to(Path.cwd())
+        else "/".join(path.parts[-2:])
+    )

@@ -59,7 +59,9 @@ def _workers(runtime: Runtime) -> str:
     with runtime.db.read() as session:
         workers = live_workers(session)
     if not workers:
-        raise Unavailable("No worker is running, so no change moves", "Run `changegate up` or `changegate worker`.")
+        raise Unavailable(
+            "No worker is running, so no change moves", "Run `changegate up` or `changegate worker`."
+        )
     return f"{count(workers, 'worker')} running"
 
 
@@ -98,7 +100,7 @@ def _shop(runtime: Runtime, domain: str) -> str:
     if not lineage.assets[lineage.source].authority:
         authority = runtime.config.catalog.vocabulary.authority
         raise BadInput("The catalog does not name its source as the authority", f"Set `{authority}` on it.")
-    return f"{count(len(lineage.downstream), 'asset')} downstream, {count(len(shop.surfaces), 'surface')} configured"
+    return f"{count(len(lineage.downstream), 'asset')} downstream, {len(shop.surfaces)} configured"
 
 
 def _admin(runtime: Runtime, domain: str) -> str:

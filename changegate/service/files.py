@@ -7,8 +7,33 @@ from changegate.errors import BadInput
 
 NamedFile = tuple[str, bytes]
 
-_MIGRATION_SUFFIXES = {".sql", ".ddl", ".psql", ".pgsql", ".mysql", ".tsql", ".py", ".rb", ".cs", ".java", ".go", ".ts", ".js"}
-_SQL_WORDS = (b"--", b"/*", b"alter ", b"create ", b"drop ", b"begin", b"set ", b"use ", b"rename ", b"start ")
+_MIGRATION_SUFFIXES = {
+    ".sql",
+    ".ddl",
+    ".psql",
+    ".pgsql",
+    ".mysql",
+    ".tsql",
+    ".py",
+    ".rb",
+    ".cs",
+    ".java",
+    ".go",
+    ".ts",
+    ".js",
+}
+_SQL_WORDS = (
+    b"--",
+    b"/*",
+    b"alter ",
+    b"create ",
+    b"drop ",
+    b"begin",
+    b"set ",
+    b"use ",
+    b"rename ",
+    b"start ",
+)
 
 
 def is_schema_file(name: str, content: bytes) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
-from starlette.requests import ClientDisconnect
 
 from changegate.config.settings import Config
 from changegate.errors import BadInput, ChangegateError, Forbidden
@@ -12,15 +11,9 @@ from changegate.intake import github, shopify
 from changegate.intake.inbox import Inbox
 from changegate.runtime import Runtime
 from changegate.store.deliveries import DeliveryRow
-
-MOST_BYTES = 5_000_000
+from changegate.web.bodies import TooLarge, limited_body
 
 Verify = Callable[[Config, Mapping[str, str], bytes], DeliveryRow | None]
-
-
-class TooLarge(BadInput):
-    def __init__(self) -> None:
-        super().__init__("The body is over 5 MB", "Hand in a large file with `changegate submit`.")
 
 
 def router(runtime: Runtime, wake: Callable[[], None]) -> APIRouter:
@@ -29,7 +22,7 @@ def router(runtime: Runtime, wake: Callable[[], None]) -> APIRouter:
 
     async def receive(request: Request, verify: Verify) -> Response:
         try:
-            delivery = verify(runtime.config, request.headers, await _body(request))
+            delivery = verify(runtime.config, request.headers, await limited_body(request))
             if delivery is None:
                 return JSONResponse({"status": "ignored"})
             await inbox.keep(delivery)
@@ -46,21 +39,6 @@ def router(runtime: Runtime, wake: Callable[[], None]) -> APIRouter:
         return await receive(request, github.verify)
 
     return routes
-
-
-async def _body(request: Request) -> bytes:
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > MOST_BYTES:
-        raise TooLarge
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MOST_BYTES:
-                raise TooLarge
-    except ClientDisconnect:
-        raise BadInput("The body was cut short", "Send the delivery again.") from None
-    return bytes(body)
 
 
 def _status(error: ChangegateError) -> int:

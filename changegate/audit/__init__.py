@@ -1,0 +1,1 @@
+"""Exports a change's record, and verifies one."""

@@ -1,0 +1,179 @@
+"""Commands about stored changes: submit, list, show, audit."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from changegate.cli.common import (
+    AsJson,
+    ChangeId,
+    Dialect,
+    Files,
+    Shop,
+    config,
+    read_file,
+    read_files,
+    session,
+)
+from changegate.cli.output import print_json, progress, say
+from changegate.errors import BadInput
+
+if TYPE_CHECKING:
+    from changegate.model.audit import Audit
+
+commands = typer.Typer()
+
+
+@commands.command()
+def submit(
+    files: Files,
+    shop: Shop = None,
+    repo: Annotated[str | None, typer.Option(help="The repo's name, where several are configured.")] = None,
+    dialect: Dialect = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a workflow for a change."""
+    import asyncio
+
+    named = read_files(files)
+    changes, principal = session()
+    change_id = asyncio.run(changes.submit(principal, named, shop=shop, repo=repo, dialect=dialect))
+    if as_json:
+        print_json({"id": change_id})
+    else:
+        say(f"Started {change_id}\nSee it with: changegate show {change_id}")
+
+
+@commands.command("list")
+def list_changes(
+    stage: Annotated[str | None, typer.Option(help="A stage, or `open`.")] = None,
+    posture: Annotated[str | None, typer.Option(help="A posture, such as READY.")] = None,
+    shop: Annotated[str | None, typer.Option(help="Only this shop's.")] = None,
+    repo: Annotated[str | None, typer.Option(help="Only this repo's.")] = None,
+    owner: Annotated[str | None, typer.Option(help="Only those that concern this owner.")] = None,
+    search: Annotated[str | None, typer.Option(help="Words of the id or title.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many; 50 unless --json.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the queue: what waits for a person first."""
+    from changegate.cli.render_change import print_queue
+    from changegate.model.report import QueueFilter
+    from changegate.model.review import Posture
+
+    if posture and posture.upper() not in list(Posture):
+        raise BadInput(f"There is no posture {posture!r}", f"Use {', '.join(Posture)}.")
+    changes, principal = session()
+    wanted = QueueFilter(
+        stage=stage,
+        posture=Posture(posture.upper()) if posture else None,
+        shop=shop,
+        repo=repo,
+        owner=owner,
+        search=search,
+    )
+    # One query, so that no change is missed or repeated while the queue moves.
+    page = changes.queue(
+        principal, wanted.model_copy(update={"limit": limit or (None if as_json else wanted.limit)})
+    )
+    if as_json:
+        print_json(page.changes)
+        return
+    print_queue(page)
+    if page.total > len(page.changes):
+        say(f"… and {page.total - len(page.changes):,} more; raise --limit or add a filter.", "yellow")
+
+
+@commands.command()
+def show(change_id: ChangeId, as_json: AsJson = False) -> None:
+    """Show one change: its report, plan, timeline and outcome."""
+    changes, principal = session()
+    view = changes.view(principal, change_id)
+    if as_json:
+        print_json(view)
+    else:
+        from changegate.cli.render_change import print_change
+
+        print_change(view)
+
+
+@commands.command()
+def audit(
+    subject: Annotated[
+        str, typer.Argument(metavar="ID|FILE", help="A change, or a file that --export wrote.")
+    ],
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the change's whole record.")
+    ] = None,
+    key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The public key, from `changegate key`.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay and verify a change's record. Exits 1 if anything does not hold."""
+    with progress("Replaying and verifying"):
+        from changegate.service import audit as auditing
+
+        if Path(subject).is_file() or subject.endswith(".json"):
+            if export:
+                raise BadInput("--export takes a change's id, and this is a file already", "Leave it out.")
+            content = read_file(Path(subject))
+            result = auditing.audit_file(
+                subject, content, auditing.key_in(key) if key else auditing.own_key(config())
+            )
+        else:
+            changes, principal = session()
+            changes.view(principal, subject)
+            settings = changes.runtime.config
+            result, document = auditing.audit_change(
+                settings, subject, auditing.key_in(key) if key else auditing.own_key(settings)
+            )
+            if export:
+                _write(export, json.dumps(document, indent=1) + "\n")
+    if as_json:
+        print_json(result)
+    else:
+        _print_audit(result)
+    raise typer.Exit(0 if result.ok else 1)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}", "Choose another place.") from error
+
+
+def _print_audit(result: "Audit") -> None:
+    if result.id:
+        say(f"{result.id}: {result.state}, at stage {result.stage}\n", "bold")
+    for check in result.checks:
+        say(f"{'✗' if check.problems else '✓'} {check.name}", "red" if check.problems else "green")
+        for line in (*check.problems, *check.notes):
+            say(f"    {line}", "yellow" if line in check.notes else "")
+    say("\nDecisions" if result.decisions else "\nNobody has decided anything.", "bold")
+    for decision in result.decisions:
+        how = (
+            "signed as a user"
+            if decision.authenticated
+            else "signed by the operator"
+            if decision.signed
+            else "self-declared"
+        )
+        about = decision.subject or (f"plan {decision.plan[:12]}" if decision.plan else "")
+        say(
+            f"  {decision.at:%Y-%m-%d %H:%M:%S} UTC  {decision.by} ({how}): {decision.signal} {about}"
+            + (", as a dry run" if decision.dry_run else "")
+        )
+        say(
+            f"    on evidence {decision.evidence_hash}"
+            + (f"\n    note: {decision.note}" if decision.note else ""),
+            "dim",
+        )
+    for refusal in result.refusals:
+        say(f"  {refusal.at:%Y-%m-%d %H:%M:%S} UTC  refused {refusal.signal}: {refusal.reason}", "yellow")
+    say(
+        "\nThe record holds." if result.ok else "\nThe record does not hold.",
+        "bold green" if result.ok else "bold red",
+    )

@@ -1,0 +1,59 @@
+"""The `changegate` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from changegate.cli import changes, inspecting, operating, setting_up, signalling
+from changegate.cli.output import fail
+from changegate.errors import ChangegateError
+
+app = typer.Typer(
+    help="Turns each price or schema change into a traced, approved and tested pull request.\n\n"
+    "Start with `changegate demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for commands in (
+    setting_up.commands,
+    inspecting.commands,
+    changes.commands,
+    signalling.commands,
+    operating.commands,
+):
+    app.add_typer(commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("changegate"))
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    config: Annotated[
+        Path | None, typer.Option(help="The config file, in place of ./changegate.yaml.")
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    if config:
+        # Through the environment, so that the processes which a command starts read the same one.
+        os.environ["CHANGEGATE_CONFIG"] = str(config.absolute())
+
+
+def main() -> None:
+    try:
+        app(prog_name="changegate")
+    except ChangegateError as error:
+        fail(error, as_json="--json" in sys.argv)

@@ -1,0 +1,114 @@
+"""A change and the queue, for a person at a terminal."""
+
+from datetime import UTC, datetime
+
+from changegate.cli.output import console, plain, say
+from changegate.cli.render_report import coloured, heading, print_diff, print_report, table
+from changegate.model.outcome import Proposal, SuiteRun, SuiteStatus
+from changegate.model.process import Stage
+from changegate.model.report import ChangeView, QueuePage
+from changegate.review.words import count
+
+MOST_EVENTS = 25
+
+
+def print_queue(page: QueuePage) -> None:
+    if not page.changes:
+        say("No change here. `changegate submit FILE` starts one.")
+        return
+    drawn = table("Id", "Stage", "Posture", "Severity", "Age", "Change")
+    drawn.columns[0].no_wrap = True
+    for row in page.changes:
+        title = plain(row.title + (f"\n{row.cause}" if row.cause else ""))
+        drawn.add_row(
+            row.id, row.stage, coloured(row.posture), coloured(row.severity), _age(row.opened_at), title
+        )
+    console().print(drawn)
+    if not page.workers:
+        say("No worker is running, so nothing moves. `changegate up` starts one.", "yellow")
+
+
+def print_change(view: ChangeView) -> None:
+    say(f"{view.title}", "bold")
+    say(f"{view.id} · {view.stage} · {view.phase} phase\n", "dim")
+    print_report(view)
+    if view.applied_diff and view.applied_diff != view.diff:
+        print_diff(view.applied_diff, "Diff that was applied")
+    heading("Timeline")
+    if len(view.timeline) > MOST_EVENTS:
+        say(f"  … {len(view.timeline) - MOST_EVENTS} earlier; --json has them all.", "dim")
+    for event in view.timeline[-MOST_EVENTS:]:
+        say(
+            f"  {event.at:%Y-%m-%d %H:%M:%S}  {event.text}",
+            "yellow" if event.what in ("refused", "fault") else "",
+        )
+    print_standing(view)
+
+
+def print_standing(view: ChangeView) -> None:
+    heading(f"Stage: {view.stage}" + (" (after a dry run)" if view.dry_run else ""))
+    if view.cause:
+        say(f"  {view.cause}", "yellow")
+    for newer, items in view.taken_over.items():
+        say(f"  {count(items, 'item')} taken over by {newer}", "dim")
+    for proposal in view.proposals:
+        _print_proposal(proposal, view)
+    if view.receipt:
+        verified = sum(part.verified for part in view.read_back)
+        say(
+            f"  Receipt       {view.receipt} ({verified} of {len(view.read_back)} parts read back and verified)"
+        )
+    if view.evidence_hash:
+        say(f"  Evidence      {view.evidence_hash}")
+    if step := _next_step(view):
+        say(f"  Next          {step}", "bold")
+
+
+def _print_proposal(proposal: Proposal, view: ChangeView) -> None:
+    tests = proposal.tests
+    if tests.before or tests.after:
+        say(f"  Tests         {_run(tests.before)} → {_run(tests.after)}")
+    elif not proposal.blocked:
+        say(f"  Tests         untested: the repo {proposal.repo} has no test command", "yellow")
+    if proposal.blocked and tests.after and tests.after.log:
+        say("\n".join(f"    {line}" for line in tests.after.log.splitlines()[-12:]), "dim")
+    if view.branch:
+        say(f"  Branch        {proposal.branch} in {proposal.repo}")
+        opening = view.stage is Stage.APPLYING
+        say(
+            f"  Pull request  {proposal.pull_request or ('not open yet' if opening else 'none: no forge is configured')}"
+        )
+
+
+def _run(run: SuiteRun | None) -> str:
+    if not run:
+        return "not run"
+    if run.status is SuiteStatus.BROKEN:
+        return "broken environment"
+    counts = [
+        f"{number} {word}" for word, number in (("failed", run.failed), ("passed", run.passed)) if number
+    ]
+    return ", ".join(counts) or run.status
+
+
+def _next_step(view: ChangeView) -> str | None:
+    if view.stage is not Stage.WAITING:
+        return None
+    if view.plan:
+        return f"changegate approve {view.id} --plan {view.plan[:12]}"
+    return {
+        "NEEDS_OWNER": f"changegate assign {view.id} --asset NAME --owner OWNER",
+        "NEEDS_EVIDENCE": f"changegate recheck {view.id}, or attest {view.id} --subject SUBJECT --note WHY",
+    }.get(str(view.posture), f"changegate reject {view.id}, or recheck {view.id}")
+
+
+def _age(since: datetime) -> str:
+    seconds = max(0, int((datetime.now(UTC) - since).total_seconds()))
+    return next(
+        (
+            f"{seconds // size}{unit}"
+            for unit, size in (("d", 86400), ("h", 3600), ("m", 60))
+            if seconds >= size
+        ),
+        f"{seconds}s",
+    )

@@ -1,0 +1,109 @@
+"""Commands for getting started: demo, init, catalog load, connect."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from changegate.cli.common import AsJson, config
+from changegate.cli.operating import config_with
+from changegate.cli.output import print_json, progress, say
+
+commands = typer.Typer()
+catalog = typer.Typer(help="Work with the catalog.", no_args_is_help=True, rich_markup_mode=None)
+commands.add_typer(catalog, name="catalog")
+
+
+class Example(StrEnum):
+    SHOP = "shop"
+    WAREHOUSE = "warehouse"
+
+
+@commands.command()
+def demo(
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve without asking.")] = False,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Stay up afterwards, with a change waiting at the desk.")
+    ] = False,
+) -> None:
+    """Take a price change and a column rename through the whole path."""
+    from changegate.cli.demo import run_demo
+
+    run_demo(ask=not yes, keep=keep)
+
+
+@commands.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path(),
+    example: Annotated[
+        Example | None, typer.Option(help="Write a complete example in place of looking.")
+    ] = None,
+    shop: Annotated[
+        str | None, typer.Option(help="The myshopify.com domain that the feeds belong to.")
+    ] = None,
+    register: Annotated[
+        bool, typer.Option("--register", help="Enter the feeds and their lineage in the catalog.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a config for the migrations, dbt project and feeds in DIR."""
+    from changegate.service.examples import write_example
+    from changegate.service.survey import survey
+
+    written = write_example(example, folder) if example else survey(folder, shop, register=register)
+    if as_json:
+        print_json(written)
+        return
+    say(f"Wrote {written.config}", "bold green")
+    for line in written.found:
+        say(f"  {line}")
+    say("\nNext:", "bold")
+    for line in [f"cd {shlex.quote(str(folder))}"] * (folder.resolve() != Path.cwd()) + list(written.next):
+        say(f"  {line}")
+
+
+@catalog.command()
+def load(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Metadata files, or dbt's target folder.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Load DataHub metadata files, or a dbt project's target folder."""
+    warnings: list[str] = []
+    with progress("Loading"):
+        from changegate.embedded.local import writable_catalog
+
+        with writable_catalog(config()) as client:
+            loaded = {str(file): client.load(file, warnings.append) for file in files}
+    if as_json:
+        print_json({"loaded": loaded, "warnings": warnings})
+        return
+    for name, proposals in loaded.items():
+        say(f"Loaded {proposals:,} proposals from {name}")
+    for warning in warnings:
+        say(warning, "yellow")
+
+
+@commands.command()
+def connect(shop: Annotated[str, typer.Argument(help="The shop's domain.")], as_json: AsJson = False) -> None:
+    """Subscribe to a shop's webhooks through its Admin API."""
+    from changegate.runtime import Runtime
+    from changegate.steps.shop_connection import connect
+
+    with progress("Subscribing"):
+        done = connect(Runtime(config_with(shop)), shop)
+    if as_json:
+        print_json({"done": done})
+    else:
+        say("\n".join(done))
+
+
+@commands.command()
+def schema() -> None:
+    """Print the JSON Schema of changegate.yaml, for editors."""
+    from changegate.config.settings import Config
+
+    print_json(Config.model_json_schema())

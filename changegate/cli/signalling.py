@@ -1,0 +1,132 @@
+"""The five signals."""
+
+import getpass
+from typing import Annotated, Any
+
+import typer
+
+from changegate.cli.common import AsJson, ChangeId, session
+from changegate.cli.output import print_json, progress, say
+from changegate.errors import BadInput
+
+commands = typer.Typer()
+
+By = Annotated[
+    str | None, typer.Option(help="Who decides. With users, $CHANGEGATE_TOKEN says; else your login.")
+]
+Note = Annotated[str | None, typer.Option(help="A note for the record.")]
+Print = Annotated[
+    bool, typer.Option("--print", help="Print the signed payload for Temporal's UI; send nothing.")
+]
+Wait = Annotated[bool, typer.Option(help="Wait for what follows from the signal.")]
+
+
+@commands.command()
+def approve(
+    change_id: ChangeId,
+    plan: Annotated[
+        str | None, typer.Option(help="The digest of the plan that you read; else the current one.")
+    ] = None,
+    by: By = None,
+    note: Note = None,
+    only_print: Print = False,
+    wait: Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Approve a change's plan: it is then patched, tested and proposed."""
+    _send(change_id, "approve", {"by": by, "plan": plan, "note": note}, only_print, wait, as_json)
+
+
+@commands.command()
+def reject(
+    change_id: ChangeId,
+    by: By = None,
+    note: Note = None,
+    only_print: Print = False,
+    wait: Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Reject a change."""
+    _send(change_id, "reject", {"by": by, "note": note}, only_print, wait, as_json)
+
+
+@commands.command()
+def assign(
+    change_id: ChangeId,
+    asset: Annotated[str, typer.Option(help="The asset's name or URN.")],
+    owner: Annotated[str, typer.Option(help="A user's name, or the URN of a user or group.")],
+    by: By = None,
+    only_print: Print = False,
+    wait: Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Give an asset an owner in the catalog, and trace again."""
+    _send(change_id, "assign_owner", {"by": by, "asset": asset, "owner": owner}, only_print, wait, as_json)
+
+
+@commands.command()
+def attest(
+    change_id: ChangeId,
+    subject: Annotated[str, typer.Option(help="A gap's subject, or an unknown consumer's name or URN.")],
+    note: Annotated[str, typer.Option(help="What you checked, for the record.")],
+    by: By = None,
+    only_print: Print = False,
+    wait: Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Vouch for something that could not be checked."""
+    _send(change_id, "attest", {"by": by, "subject": subject, "note": note}, only_print, wait, as_json)
+
+
+@commands.command()
+def recheck(change_id: ChangeId, by: By = None, wait: Wait = True, as_json: AsJson = False) -> None:
+    """Look at a change again now."""
+    _send(change_id, "recheck", {"by": by}, False, wait, as_json)
+
+
+def _send(
+    change_id: str, signal: str, fields: dict[str, Any], only_print: bool, wait: bool, as_json: bool
+) -> None:
+    """Exits 1 if the signal was refused."""
+    import asyncio
+
+    from changegate.cli.render_change import print_standing
+    from changegate.service.watching import until_at_rest
+
+    changes, principal = session()
+    if principal.operator and changes.runtime.config.users and signal != "recheck":
+        raise BadInput(
+            "Users are configured, so a decision needs yours", "Set CHANGEGATE_TOKEN to your token."
+        )
+    if principal.operator and not fields["by"]:
+        fields["by"] = _login()
+    if signal == "approve" and not fields["plan"]:
+        # Where there is no plan the signal still goes out, so that its refusal is on the record.
+        fields["plan"] = changes.view(principal, change_id).plan or "0" * 8
+    if only_print:
+        print_json(changes.sign(principal, change_id, signal, fields))
+        return
+    with progress("Sending") as doing:
+        answer = asyncio.run(changes.signal(principal, change_id, signal, fields))
+        if wait and answer.result == "accepted":
+            until_at_rest(changes.runtime, change_id, doing)
+    view = changes.view(principal, change_id)
+    if as_json:
+        print_json(
+            {**view.model_dump(mode="json"), "signal": signal, "result": answer.result, "text": answer.text}
+        )
+    elif answer.result == "refused":
+        say(f"Refused: {answer.text}", "red")
+    else:
+        say(answer.text, "green" if answer.result == "accepted" else "yellow")
+        if signal not in ("approve", "reject") and view.posture:
+            say(f"{view.posture}: {view.reason}")
+        print_standing(view)
+    raise typer.Exit(1 if answer.result == "refused" else 0)
+
+
+def _login() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return None

@@ -1,0 +1,41 @@
+"""Keeps the config's secrets out of whatever is written down."""
+
+from collections.abc import Iterator
+from urllib.parse import quote, unquote, urlsplit
+
+from pydantic import BaseModel, SecretStr
+
+from changegate.config.settings import Config
+
+SHORTEST = 6  # a shorter value would match ordinary words
+
+_known: set[str] = set()
+
+
+def guard(config: Config) -> None:
+    """From now on, `scrub` removes this config's secrets."""
+    for secret in _secrets(config):
+        spellings = {secret, quote(secret, safe=""), *_password_in(secret)}
+        _known.update(spelling for spelling in spellings if len(spelling) >= SHORTEST)
+
+
+def scrub(text: str) -> str:
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text
+
+
+def _secrets(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel | dict):
+        for item in dict(value).values():
+            yield from _secrets(item)
+
+
+def _password_in(url: str) -> set[str]:
+    try:
+        password = urlsplit(url).password
+    except ValueError:
+        return set()
+    return {password, unquote(password)} if password else set()

@@ -1,0 +1,93 @@
+"""Child processes that log to a file and do not outlive their parent."""
+
+import ctypes
+import json
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from changegate.errors import Unavailable
+
+START_SECONDS = 120
+STOP_SECONDS = 10
+_PR_SET_PDEATHSIG = 1
+_prctl = getattr(ctypes.CDLL(None), "prctl", None)
+
+
+def module_command(module: str, *arguments: str) -> list[str]:
+    # -P: a worker.py in the user's folder must not be taken for ours.
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+class Child:
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        logs: Path,
+        *,
+        env: Mapping[str, str],
+        keep_open: Sequence[int] = (),
+    ) -> None:
+        self.name = name
+        self.log = logs / f"{name}.log"
+        self._command, self._env, self._keep_open = command, env, keep_open
+        self.start()
+
+    def start(self) -> None:
+        """Call it from a thread that lives as long as the child should."""
+        self.log.parent.mkdir(exist_ok=True)
+        with self.log.open("ab") as log:
+            self._log_start = log.tell()
+            self.process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self._env,
+                pass_fds=self._keep_open,
+                # Ctrl-C reaches the parent alone, which stops its children in order.
+                process_group=0,
+                preexec_fn=_die_with_parent,
+            )
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def said(self) -> str:
+        with self.log.open("rb") as log:
+            log.seek(self._log_start)
+            return log.read().decode(errors="replace")
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not ready():
+            if not self.running or time.monotonic() > deadline:
+                raise Unavailable(f"The {self.name} did not start: {self.last_words()}", f"See {self.log}.")
+            time.sleep(0.05)
+
+    def last_words(self) -> str:
+        line = (self.said().strip().splitlines() or ["it said nothing"])[-1]
+        try:
+            return str(json.loads(line)["message"])
+        except (ValueError, KeyError, TypeError):
+            return line
+
+    def stop(self, patience: float = STOP_SECONDS) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(patience)
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            self.process.kill()
+            self.process.wait()
+
+
+def _die_with_parent() -> None:
+    if _prctl:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

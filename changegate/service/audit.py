@@ -1,0 +1,104 @@
+"""Audits a change in the store, or an exported file."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+
+from changegate.audit.export import export
+from changegate.audit.parts import FORMAT, Export
+from changegate.audit.verify import Note, run_check, transitions_in, verify
+from changegate.client import Workflows
+from changegate.config import keys
+from changegate.config.settings import Config
+from changegate.errors import BadInput
+from changegate.model.audit import Audit, Check
+from changegate.model.process import Stage
+from changegate.runtime import Runtime
+from changegate.service.check import open_catalog
+from changegate.steps.receipt import CHAIN_HEAD
+
+
+def audit_change(config: Config, change_id: str, key: Ed25519PublicKey) -> tuple[Audit, Export]:
+    document = asyncio.run(export(Runtime(config), Workflows(config), change_id))
+    return verify(document, key, run_check("receipt", lambda: _receipts(config, document))), document
+
+
+def audit_file(name: str, content: bytes, key: Ed25519PublicKey) -> Audit:
+    try:
+        document = json.loads(content, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        if b'"changegate_export"' not in content:
+            raise BadInput(
+                f"{name} is not an exported audit", "Write one with `audit ID --export FILE`."
+            ) from error
+        broken = Check(name="seal", problems=(f"The file was cut short or damaged: {error}.",))
+        return Audit(ok=False, checks=(broken,))
+    if not isinstance(document, dict) or not {"changegate_export", "seal", "chain"} & document.keys():
+        raise BadInput(f"{name} is not an exported audit", "Write one with `audit ID --export FILE`.")
+    version = document.get("changegate_export")
+    if isinstance(version, int) and version > FORMAT:
+        raise BadInput(
+            f"{name} is in format {version}, from a newer changegate", "Upgrade, and audit it again."
+        )
+    return verify(document, key)
+
+
+def own_key(config: Config) -> Ed25519PublicKey:
+    if not keys.has_key(config):
+        raise BadInput(
+            "There is no key here to check against", "Pass --key with what `changegate key` prints."
+        )
+    return keys.signing_key(config).public_key()
+
+
+def key_in(file: Path) -> Ed25519PublicKey:
+    remedy = "Save what `changegate key` prints on the installation."
+    try:
+        key = load_pem_public_key(file.read_bytes())
+    except OSError as error:
+        raise BadInput(f"Cannot read {file}: {error.strerror}", remedy) from error
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise BadInput(f"{file} is not an Ed25519 public key in PEM", remedy)
+    return key
+
+
+def _receipts(config: Config, document: Export) -> Iterator[str]:
+    steps = transitions_in(document)
+    latest = {step.standing.receipt.urn: step.standing.receipt for step in steps if step.standing.receipt}
+    if not latest:
+        ended = steps and steps[-1].standing.stage.ended and steps[-1].standing.stage is not Stage.CLEAR
+        yield "The change has ended without a receipt." if ended else Note("No receipt is due.")
+        return
+    hashes = [link["hash"] for link in document["chain"]]
+    with open_catalog(config, None) as catalog:
+        for urn, receipt in latest.items():
+            found = catalog.read_receipt(urn)
+            if found is None:
+                yield f"The catalog has no {urn}."
+                continue
+            # An open change may have written a later receipt and not yet recorded it.
+            heads = hashes[hashes.index(receipt.head) :] if document["state"] == "open" else [receipt.head]
+            if found.get(CHAIN_HEAD) not in heads:
+                yield f"{urn} holds the chain head {found.get(CHAIN_HEAD)}, not {receipt.head}."
+                continue
+            verdict = steps[hashes.index(found[CHAIN_HEAD])].standing.verdict
+            if verdict and found.get("evidence_hash") != verdict.evidence_hash:
+                yield f"{urn} holds evidence {found.get('evidence_hash')}, not {verdict.evidence_hash}."
+            if found[CHAIN_HEAD] == receipt.head and found.get("status") != receipt.status:
+                yield f"{urn} holds the status {found.get('status')}, not {receipt.status}."
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A reader would see the first of two equal keys, and a parser the last."""
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        raise ValueError("a key stands twice in one object")
+    return value

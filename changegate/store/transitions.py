@@ -1,0 +1,78 @@
+"""A change's record: one signed, chained row for each transition."""
+
+import json
+from collections.abc import Iterable
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from sqlmodel import Field, Session, SQLModel, col, select
+
+from changegate.model.base import canonical
+from changegate.model.state import Transition
+from changegate.review import signing
+from changegate.store import changes
+
+
+class TransitionRow(SQLModel, table=True):
+    __tablename__ = "transitions"
+
+    change_id: str = Field(primary_key=True)
+    seq: int = Field(primary_key=True)
+    body: str  # the JSON that was hashed
+    nonce: str | None = None
+    hash: str
+    signature: str
+
+    @property
+    def transition(self) -> Transition:
+        return Transition.model_validate_json(self.body)
+
+
+def append(
+    session: Session, key: Ed25519PrivateKey, transition: Transition, owners: Iterable[str] | None
+) -> None:
+    """Also brings the queue's row up to date. Appending the same transition again does nothing."""
+    record = changes.record_of(session, transition.change_id)
+    head = last_row(session, transition.change_id)
+    if head and head.seq >= transition.seq:
+        return
+    body = canonical(transition).decode()
+    link = signing.link_hash(head.hash if head else record.change, json.loads(body))
+    session.add(
+        TransitionRow(
+            change_id=record.id,
+            seq=transition.seq,
+            body=body,
+            nonce=transition.nonce,
+            hash=link,
+            signature=signing.sign(key, signing.LINK, link),
+        )
+    )
+    standing, verdict = transition.standing, transition.standing.verdict
+    severity = verdict.severity if verdict else None
+    changes.set_fields(
+        session,
+        record.id,
+        stage=standing.stage,
+        cause=standing.cause,
+        posture=verdict.posture if verdict else None,
+        severity=severity,
+        owners=record.owners if owners is None else "".join(f"\n{owner}" for owner in owners) + "\n",
+        updated_at=transition.at,
+        **changes.place_in_queue(standing.stage, severity, record.opened_at, transition.at),
+    )
+
+
+def rows_of(session: Session, change_id: str) -> list[TransitionRow]:
+    mine = select(TransitionRow).where(TransitionRow.change_id == change_id)
+    return list(session.exec(mine.order_by(col(TransitionRow.seq))))
+
+
+def last_row(session: Session, change_id: str) -> TransitionRow | None:
+    mine = select(TransitionRow).where(TransitionRow.change_id == change_id)
+    return session.exec(mine.order_by(col(TransitionRow.seq).desc()).limit(1)).first()
+
+
+def answer_to(session: Session, change_id: str, nonce: str) -> Transition | None:
+    mine = select(TransitionRow).where(TransitionRow.change_id == change_id, TransitionRow.nonce == nonce)
+    row = session.exec(mine.order_by(col(TransitionRow.seq)).limit(1)).first()
+    return row.transition if row else None

@@ -1,0 +1,66 @@
+"""The starter's routes, and its background work."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from changegate.config.secrets import scrub
+from changegate.errors import BadInput, ChangegateError, Forbidden, NotFound, Unavailable
+from changegate.service.changes import Changes
+from changegate.service.dispatch import Dispatcher
+from changegate.web import api, operations, shopify_install, webhooks
+from changegate.web.bearer import NotSignedIn, admin_of
+from changegate.web.bodies import TooLarge
+from changegate.web.desk.routes import mount
+
+_STATUS = (
+    (NotSignedIn, 401),
+    (Forbidden, 403),
+    (NotFound, 404),
+    (TooLarge, 413),
+    (BadInput, 400),
+    (Unavailable, 503),
+)
+
+
+def create_app(changes: Changes, sdk_metrics: str | None = None) -> FastAPI:
+    dispatcher, runtime = Dispatcher(changes), changes.runtime
+
+    @asynccontextmanager
+    async def dispatching(_: FastAPI) -> AsyncIterator[None]:
+        task = asyncio.create_task(dispatcher.run())
+        yield
+        task.cancel()
+
+    # FastAPI's own docs pages load their scripts from other hosts; the desk draws /api/docs.
+    app = FastAPI(
+        title="changegate",
+        version=version("changegate"),
+        lifespan=dispatching,
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={ChangegateError: _explain, RequestValidationError: _explain_request},
+    )
+    app.include_router(webhooks.router(runtime, dispatcher.wake))
+    app.include_router(api.router(changes))
+    app.include_router(operations.router(changes, sdk_metrics))
+    app.include_router(shopify_install.router(runtime, admin_of(runtime.config)))
+    mount(app, changes)
+    return app
+
+
+async def _explain(_: Request, error: ChangegateError) -> JSONResponse:
+    status = next((status for kind, status in _STATUS if isinstance(error, kind)), 409)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse({"cause": scrub(error.cause), "remedy": error.remedy}, status, headers)
+
+
+async def _explain_request(request: Request, error: RequestValidationError) -> JSONResponse:
+    problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:5])
+    return await _explain(request, BadInput("; ".join(problems), "The request's shape is at /api/docs."))
