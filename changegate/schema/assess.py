@@ -105,6 +105,7 @@ def _unowned(
     sensitive = {index for index, t in impact.targets.items() if t.label(evidence.vocabulary.sensitive)}
     for hit in hits:
         causes = hit.causes & harmful if hit.effect is Effect.RESHAPED else hit.causes
+        causes |= hit.reached_by & harmful
         if causes and not hit.asset.owners and hit.asset.kind != FILE:
             yield hit, impact.targets[min(causes & sensitive)] if causes & sensitive else None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from changegate.model.catalog import Asset, Column, Lineage
 from changegate.model.change import SchemaChange
@@ -40,14 +41,14 @@ class Target:
     def asset(self) -> Asset | None:
         return self.lineage.assets.get(self.lineage.source) if self.lineage else None
 
-    @property
+    @cached_property
     def columns(self) -> list[Column]:
         """Those that it changes: one with its nested fields, or all of the table's."""
         columns = list(self.asset.columns) if self.asset else []
         name = (self.operation.column or "").lower()
         return [c for c in columns if not name or f"{c.name.lower()}.".startswith(f"{name}.")]
 
-    @property
+    @cached_property
     def destructive(self) -> bool:
         if self.operation.op is not Op.CHANGE_TYPE:
             return self.operation.op in REMOVALS

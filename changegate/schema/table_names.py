@@ -55,7 +55,7 @@ def is_ignored(names: Iterable[str | None], patterns: Iterable[str]) -> bool:
     """A pattern covers a whole name, or its last parts; `*` stands for anything."""
     written = [name.lower() for name in names if name]
     return any(
-        fnmatchcase(name, pattern) or fnmatchcase(name, f"*.{pattern}")
+        name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, f"*.{pattern}")
         for pattern in map(str.lower, patterns)
         for name in written
     )

@@ -36,6 +36,7 @@ class Hit:
     use: Use | None = None
     file: RepoFile | None = None
     sql: SqlVerdict | None = None
+    reached_by: frozenset[int] = frozenset()  # further operations, which show in a milder effect
 
 
 class Impact:
@@ -101,20 +102,20 @@ class Impact:
         ]
         failing = [hit for hit in candidates if hit and not self._settled(hit)]
         output = sql.output if sql else None
-        hit = (
-            min(failing, key=lambda hit: FAILING.index(hit.effect), default=None)
-            or self._fed(asset)
-            or self._reshaped(asset, output, read)
-        )
+        failing.sort(key=lambda hit: FAILING.index(hit.effect))
+        gravest_first = [*failing, *filter(None, (self._fed(asset), self._reshaped(asset, output, read)))]
         if output and read:
             terrain.record(
                 urn, reshape(output, self.sources[urn], self.phase) if urn in self.sources else output
             )
             self._paths.setdefault(urn, self._path(urn, read, output.causes))
-        if hit:
-            earlier = self.hits.get(urn)
+        if gravest_first:
+            hit, earlier = gravest_first[0], self.hits.get(urn)
+            milder = frozenset(cause for other in gravest_first[1:] for cause in other.causes)
             path = earlier.path if earlier and earlier.effect is hit.effect else hit.path
-            self.hits[urn] = replace(hit, path=path, file=self.files.models.get(urn), sql=sql)
+            self.hits[urn] = replace(
+                hit, path=path, file=self.files.models.get(urn), sql=sql, reached_by=milder
+            )
 
     def _pass_compat_view(self, view: Asset, tables: list[str]) -> None:
         """Our own view is no holdout, but its readers are if the contract step drops it."""
@@ -198,7 +199,7 @@ class Impact:
         if not feeding or asset.urn in self.sources:
             return None
         nearest = min(feeding, key=lambda hit: len(hit.path))
-        causes = frozenset(cause for hit in feeding for cause in hit.causes)
+        causes = frozenset(cause for hit in feeding for cause in hit.causes | hit.reached_by)
         return Hit(
             asset, Effect.DOWNSTREAM, causes, (*nearest.path, asset.urn), f"is fed by {nearest.asset.name}"
         )

@@ -55,6 +55,11 @@ def test_a_sensitive_column_needs_an_owner_for_every_effect():
     assert (verdict.posture, rules(verdict)) == ("NEEDS_OWNER", ["breaking_change", "missing_owner"])
 
 
+def test_a_sensitive_column_counts_even_where_another_change_is_graver():
+    world = read_by_model("PII").add("both", sql="select t.v from t, m", reads="t m", owners=())
+    assert world.assess(RENAME, drop("v")).posture == "NEEDS_OWNER"
+
+
 def test_otherwise_a_missing_owner_blocks_nothing():
     verdict = read_by_model(owners=()).assess(RENAME)
     assert (verdict.posture, rules(verdict)) == ("READY", ["breaking_change", "missing_owner"])

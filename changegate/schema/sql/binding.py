@@ -182,7 +182,8 @@ class QueryBinder:
         elif isinstance(node, exp.Table) and isinstance(inner, exp.Identifier | exp.Dot):
             relation = self._table(node, ctes)
         elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(inner, exp.Query):
-            relation = self._query(inner, scope, ctes)
+            lateral = isinstance(node, exp.Lateral)
+            relation = self._query(inner, replace(scope, beside=not lateral), ctes)
         else:  # UNNEST, VALUES or a table function
             for key, child in children(node):
                 if key not in ("alias", "joins", "pivots"):
@@ -265,6 +266,9 @@ class QueryBinder:
                     self._whole_row(node, self._starred(node, scope).fields)
             elif isinstance(node, exp.Column):
                 self._column(node, scope)
+            elif isinstance(node, exp.Table) and is_named_table(node):  # read in a way that is not followed
+                fields = self._table(node, ctes).fields
+                self.readings.append(Reading(node, Via.ROW, fields, frozenset(fields), doubtful=True))
             elif isinstance(node, exp.PositionalColumn):
                 self._note(node, Via.POSITION, scope.star(), origins(scope.star()[: int(node.name)]))
             else:

@@ -27,8 +27,6 @@ def speaks(platform: str | None, dialect: str) -> bool:
 
 def parse(text: str, dialect: str | None) -> list[exp.Expr] | None:
     """None if it cannot be read."""
-    if len(text) >= LONGEST_SQL:
-        return None
     for candidate in dict.fromkeys((dialect, None)):
         try:
             return [statement for statement in sqlglot.parse(text, read=candidate) if statement]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from changegate.schema.sql.jinja import Masked, Span, has_jinja, mask, without_clause_macros
-from changegate.schema.sql.parse import offset, parse
+from changegate.schema.sql.parse import LONGEST_SQL, offset, parse
 from changegate.schema.sql.scope import Reading
 from changegate.schema.sql.shapes import Relation
 from changegate.schema.sql.statements import Binder
@@ -36,6 +36,8 @@ class Query:
     @classmethod
     def read(cls, text: str, dialect: str | None, *, templated: bool) -> "Query | None":
         """None if no part of it can be parsed."""
+        if len(text) >= LONGEST_SQL:
+            return None
         plain = " " + text[1:] if text.startswith("\ufeff") else text
         jinja = mask(plain) if templated and has_jinja(plain) else Masked([plain])
         parsed = [_parse(rendering, dialect, jinja) for rendering in jinja.renderings]

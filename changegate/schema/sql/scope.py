@@ -1,7 +1,7 @@
 """The names that one SELECT can see, and the record of what each reference found."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from sqlglot import exp
@@ -52,6 +52,7 @@ class Scope:
     # Join keys that USING has merged into their left side, by the source's position.
     merged: set[tuple[int, str]] = field(default_factory=set)
     aliases: dict[str, Field] = field(default_factory=dict)
+    beside: bool = False  # earlier items of a FROM list, which only some dialects let a subquery see
 
     @property
     def open(self) -> bool:
@@ -82,11 +83,14 @@ class Scope:
         scope: Scope | None = self
         doubtful = False
         while scope:
-            found = scope.local(name)
+            found = [] if scope.beside and doubtful else scope.local(name)
             if found:
                 fields = tuple(column for _, column in found)
                 return Reading(node, via, fields, origins(fields), doubtful, found[0][0])
             if name in scope.aliases:
+                # Where a filter cannot see aliases, the name belongs to the outer query.
+                if scope.outer and (beyond := scope.outer.resolve(node, name, via)).fields:
+                    return replace(beyond, doubtful=True)
                 return Reading(node, via, (scope.aliases[name],), (scope.aliases[name].origin,))
             doubtful = doubtful or scope.open
             scope = scope.outer

@@ -1,15 +1,21 @@
 """Binds whole statements: a query, what is made from one, and statements that write rows."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from sqlglot import exp
 
-from changegate.schema.sql.binding import QueryBinder, children, first_star, is_named_table
+from changegate.schema.sql.binding import Lookup, QueryBinder, children, first_star, is_named_table
 from changegate.schema.sql.scope import Scope, Source, Via, origins
 from changegate.schema.sql.shapes import Relation
 
 
 class Binder(QueryBinder):
+    def __init__(self, lookup: Lookup, placeholders: Mapping[str, str]) -> None:
+        # A script's later statements read what its earlier ones made.
+        self._created: dict[tuple[str, ...], Relation] = {}
+        super().__init__(lambda parts: self._created.get(parts) or lookup(parts), placeholders)
+
     def statement(self, node: exp.Expr) -> Relation | None:
         """The statement's output, where it has one."""
         if isinstance(node, exp.Update | exp.Delete | exp.Merge):
@@ -29,6 +35,9 @@ class Binder(QueryBinder):
         twice = {name for name, times in Counter(f.name for f in output.fields).items() if times > 1}
         clashing = tuple(field for field in output.fields if field.name in twice)
         self._note(first_star(query), Via.DUPLICATE, clashing, len(clashing))
+        table = target.this if isinstance(target, exp.Schema) else target
+        if isinstance(table, exp.Table):
+            self._created[tuple(part.name.lower() for part in table.parts)] = output
         return output
 
     def _insert(self, node: exp.Insert, listed: list[exp.Expr], rows: Relation) -> None:

@@ -156,17 +156,26 @@ def _unfilled(query: Query, shapes: Shapes, operations: Sequence[Operation]) -> 
                 yield Use(frozenset({field.cause}), "inserts rows without it", line, sql, certain)
 
 
+def _is_name_in_a_string(node: exp.Expr) -> bool:
+    call = node.parent
+    is_call = isinstance(call, exp.Anonymous) and call.name.lower() == "identifier"
+    return is_call and isinstance(node, exp.Literal)
+
+
 def _out_of_sight(query: Query, before: Binding, lost: list[Field]) -> Iterator[Use]:
     """The backstop: a lost name in a place that binding did not reach is never passed as unused."""
     causes = {field.name: field.cause for field in lost if field.cause is not None}
     if not causes:
         return
-    bound = {id(node) for reading in before.readings for node in (reading.node, reading.node.parent)}
+    settled = (reading for reading in before.readings if reading.meaning is not None or reading.source)
+    named = (reading for reading in settled if reading.via in (Via.NAME, Via.ROW, Via.STAR_OPTION))
+    bound = {id(node) for reading in named for node in (reading.node, reading.node.parent)}
     for statement in query.statements:
         if isinstance(statement, exp.Create) and not statement.expression:
             continue  # a table's or an index's own definition
-        for node in statement.walk(prune=lambda node: "inlined" in node.meta or id(node) in bound):
-            if isinstance(node, exp.Column) and id(node) not in bound and node.name.lower() in causes:
+        for node in statement.walk(prune=lambda node: "inlined" in node.meta):
+            unbound = isinstance(node, exp.Column) and id(node) not in bound
+            if (unbound or _is_name_in_a_string(node)) and node.name.lower() in causes:
                 line, sql = line_at(query.text, offset(node) or 0)
                 how = "names it in SQL that could not be followed"
                 yield Use(frozenset({causes[node.name.lower()]}), how, line, sql, certain=False)
