@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from changegate.model.base import Frozen
 from changegate.model.review import Gap
 
@@ -30,6 +32,7 @@ class Operation(Frozen):
     required: bool = False  # an added column is NOT NULL and has no default
     on_new_table: bool = False  # the same files create the table
     restated: bool = False  # the syntax repeats the whole definition, so this may be what it already is
+    templated: bool = False  # the file names its database or schema by a placeholder, left out here
     rebuilt: bool = False  # inferred from a copy into a table that takes this one's place
     to_parts: tuple[str, ...] = ()  # of a renamed table's new name, as written
     file: str | None = None
@@ -61,4 +64,5 @@ class Migration(Frozen):
     operations: tuple[Operation, ...] = ()
     statements: tuple[Statement, ...] = ()
     gaps: tuple[Gap, ...] = ()
-    sources: dict[str, str] = {}  # each file's whole text, where there are operations to draft from
+    # Each file's whole text, where there are operations to draft from.
+    sources: dict[str, str] = Field(default_factory=dict)

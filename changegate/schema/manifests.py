@@ -16,6 +16,7 @@ from changegate.schema.migrations.dialects import known_dialect
 from changegate.schema.migrations.tracker import gap_at
 
 _RELATIONS = ("model", "snapshot", "seed")
+_IDENTITY = "identity"
 _STAR = "* from "
 
 
@@ -137,6 +138,10 @@ class _Project:
             tree = qualify(tree, dialect=self.dialect, expand_stars=False, validate_qualify_columns=False)
             if not (scope := build_scope(tree)):
                 raise _Opaque("its SQL is not a query")
+            for table in tree.find_all(exp.Table):
+                # By node, since the same model has another schema in another target.
+                parent = self.by_table.get(_folded(tuple(part.name for part in table.parts)))
+                table.meta[_IDENTITY] = parent.file if parent else exp.table_name(table)
             return _outputs(scope)
         except (SqlglotError, RecursionError) as error:
             raise _Opaque(f"its SQL cannot be read ({str(error).splitlines()[0][:120]})") from error
@@ -168,7 +173,7 @@ def _outputs(scope: Scope) -> dict[str, str]:
 def _source_columns(source: Scope | exp.Table) -> dict[str, str]:
     if isinstance(source, Scope) and isinstance(source.expression, exp.Query):
         return _outputs(source)
-    name = source.name if isinstance(source, exp.Table) else source.expression.sql()
+    name = source.meta[_IDENTITY] if isinstance(source, exp.Table) else source.expression.sql()
     return {f"{_STAR}{name.lower()}": name}
 
 

@@ -190,7 +190,7 @@ def test_an_ordinary_statement_raises_no_alarm(dialect, sql):
         ("tsql", "ALTER VIEW v AS SELECT 1 AS a"),
         ("snowflake", "ALTER TABLE a SWAP WITH b"),
         ("snowflake", "CREATE OR REPLACE TABLE t (a int)"),
-        ("snowflake", "ALTER TABLE {{ db }}.s.t DROP COLUMN a"),
+        ("snowflake", "ALTER TABLE {{ db }}.s.{{ t }} DROP COLUMN a"),
         ("snowflake", "{% include 'more.sql' %}"),
         ("snowflake", "DROP TABLE IDENTIFIER($name)"),
         ("sqlite", ".read other.sql"),

@@ -27,6 +27,7 @@ def drafted(
     posture=Posture.READY,
     allowed=("migrations", "changegate"),
     platform=None,
+    commit="c0ffee",
     **change_fields,
 ):
     """`repo` maps the paths in the migrations folder to their text; None is no repo at all."""
@@ -46,6 +47,7 @@ def drafted(
     evidence = SchemaEvidence(
         seen_at=OPENED,
         phase=phase,
+        commits={"r": commit} if commit else {},
         lineages={
             found.table: Lineage(source="urn:t", assets={"urn:t": source}) for found in migration.operations
         },

@@ -26,7 +26,7 @@ def run(postgres_url):
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else None
 
-        execute("CREATE TABLE t (id serial PRIMARY KEY, who int NOT NULL UNIQUE CHECK (who > 0), note text)")
+        execute("CREATE TABLE t (id serial PRIMARY KEY, who int NOT NULL UNIQUE, note text)")
         execute("INSERT INTO t (who, note) VALUES (10, 'a'), (20, 'b')")
         yield execute
 
@@ -138,11 +138,7 @@ def test_both_types_are_read_and_written(run):
     assert run("SELECT who, who_new FROM t ORDER BY id") == [(11, "11"), (21, "21"), (30, "30"), (40, "40")]
     with pytest.raises(psycopg.Error, match="cannot be kept"):
         run("UPDATE t SET who_new = '007' WHERE id = 1")
-    run(
-        "ALTER TABLE t DROP CONSTRAINT t_who_check;"
-        + made.contract
-        + "UPDATE t SET who_new = 'x' WHERE id = 1"
-    )
+    run(made.contract + "UPDATE t SET who_new = 'x' WHERE id = 1")
     assert run("SELECT who, who_new FROM t WHERE id = 1") == [("x", "x")]
 
 
@@ -212,3 +208,21 @@ def test_a_merged_rename_gets_its_old_name_back_until_the_contract_step(run):
     assert run("SELECT who, buyer FROM t WHERE id = 3") == [(30, 30)]
     run(*texts(drafted(RENAME, phase=Phase.CONTRACT, **options)).values())
     assert shape(run) == intended
+
+
+def test_a_domains_default_does_not_overwrite_an_old_writers_value(run):
+    run("CREATE DOMAIN score AS int DEFAULT 7; ALTER TABLE t ADD a score")
+    made = scripts("ALTER TABLE t RENAME a TO b")
+    run(made.expand + "INSERT INTO t (who, a) VALUES (30, 1);" + made.contract)
+    assert run("SELECT b FROM t ORDER BY id") == [(7,), (7,), (1,)]
+
+
+def test_an_enum_is_swapped_only_when_its_column_is(run):
+    run("CREATE TYPE mood AS ENUM ('a', 'b', 'c'); ALTER TABLE t ALTER note TYPE mood USING note::mood")
+    made = scripts(
+        "CREATE TYPE mood_new AS ENUM ('a', 'b');"
+        "ALTER TABLE t ALTER note TYPE mood_new USING note::text::mood_new;"
+        "ALTER TYPE mood RENAME TO mood_old; ALTER TYPE mood_new RENAME TO mood; DROP TYPE mood_old;"
+    )
+    run(made.expand + made.view + made.test + "INSERT INTO t (who, note) VALUES (30, 'b');" + made.contract)
+    assert run("SELECT enum_range(note)::text FROM t WHERE who = 30") == [("{a,b}",)]

@@ -13,6 +13,7 @@ UNKNOWN = "this statement is not known to be harmless"
 class Name(NamedTuple):
     text: str
     quoted: bool = False
+    placeholder: bool = False  # a database or schema that is filled in when the migration runs
 
     def folded(self, dialect: str) -> str:
         """Equal for two spellings exactly if the database takes them for one name."""
@@ -100,14 +101,28 @@ class Cursor:
         self.at += 1
         return Name(token.value, token.kind is not Kind.WORD)
 
+    def qualifier(self) -> Name:
+        """A database or schema, which unlike a table can be done without."""
+        start = self.at
+        if self.peek(1) == "(" and self.take("IDENTIFIER"):
+            self.bracketed()
+        elif self.peek() and self.tokens[self.at].kind is Kind.TEMPLATE:
+            self.at += 1
+        else:
+            return self.name()
+        return Name(self.over(self.tokens[start : self.at]).source(), placeholder=True)
+
+    def _part(self) -> Name:
+        return self.qualifier() if self.peek(1) == "." else self.name()
+
     def path(self) -> Path:
-        names = [self.name()]
+        names = [self._part()]
         while self.take("."):
             if self.take("."):
                 names.append(Name("dbo" if self.dialect == "tsql" else "PUBLIC"))
-            names.append(self.name())
+            names.append(self._part())
         if self.dialect == "bigquery":
-            return tuple(Name(part, name.quoted) for name in names for part in name.text.split("."))
+            return tuple(name._replace(text=part) for name in names for part in name.text.split("."))
         return tuple(names)
 
     def string(self) -> str:

@@ -31,12 +31,15 @@ _HEADERS = {
     r"^-- (MySQL|MariaDB) dump|/\*M?!\d{5}": "mysql",
 }
 _SIGNS = {
-    r"\w\"? (big|small)serial\b|\bjsonb\b|\bplpgsql\b|\bpg_catalog\b|\bINDEX CONCURRENTLY\b": "postgres",
+    r"\w\"? (big|small)serial\b|\bplpgsql\b|\bpg_catalog\b|\bINDEX CONCURRENTLY\b": "postgres",
     r"\bCREATE EXTENSION\b|\bDO \$|\block_timeout ?(=|TO)|\bNOT VALID\b|\bFROM stdin\b": "postgres",
     r"\bSET (LOCAL |SESSION )?search_path\b|\bAS ENUM\b|^ ?\\\w|\bbytea\b": "postgres duckdb",
     r"\bALTER (COLUMN )?\S+ TYPE\b|::": "postgres duckdb snowflake",
     r"\bSET DATA TYPE\b": "postgres duckdb snowflake bigquery",
     r"\$\$": "postgres duckdb snowflake mysql",
+    r"\bjsonb\b": "postgres sqlite",
+    r"\btimestamptz\b|\bWITH(OUT)? TIME ZONE\b": "postgres duckdb snowflake",
+    r"\bCOLLATE NOCASE\b": "sqlite duckdb",
     r"`": "mysql bigquery sqlite",
     r"^ ?#": "mysql bigquery",
     r"\bAUTO_INCREMENT\b|\bENGINE ?=|^ ?DELIMITER \S|\bCHANGE COLUMN\b|\butf8mb4|\bRENAME TABLE\b": "mysql",

@@ -18,13 +18,12 @@ _MARKS = (
 UP_MARKER = re.compile(
     r"\s*(?:--\s*(?:\+(?:goose|migrate)\s+up\b|migrate:up\b|up migration\s*$)|(?:#\s*)?--+\s*!ups)", re.I
 )
+_UNPAIRED_DOWN = r"--\s*//\s*@undo|---- create above / drop below"
 DOWN_MARKER = re.compile(
-    r"\s*(?:--\s*(?:\+(?:goose|migrate)\s+down\b|migrate:down\b|//\s*@undo)|(?:#\s*)?--+\s*!downs"
-    r"|---- create above / drop below)",
+    r"\s*(?:--\s*(?:\+(?:goose|migrate)\s+down\b|migrate:down\b|down migration\s*$)|(?:#\s*)?--+\s*!downs"
+    rf"|{_UNPAIRED_DOWN})",
     re.I,
 )
-# Only a marker beside its twin: alone, it may be somebody's remark above statements that do run.
-_PLAIN_DOWN_MARKER = re.compile(r"\s*--\s*down migration\s*$", re.I)
 _VERSION = re.compile(r"[Vv]?(\d+(?:[._]\d+)*)(?:[_.-]|$)")
 
 
@@ -61,12 +60,14 @@ def sections(text: str) -> tuple[str, str]:
     """The up and the down statements. Each keeps the lines and offsets of the file."""
     up: list[str] = []
     down: list[str] = []
-    going_up, plain_markers = True, False
-    for line in text.split("\n"):
+    lines = text.split("\n")
+    # Without its twin, a marker may be somebody's remark above statements that do run.
+    going_up, paired = True, any(map(UP_MARKER.match, lines))
+    for line in lines:
         blank = " " * len(line)
         if UP_MARKER.match(line):
-            going_up, plain_markers, line = True, "up migration" in line.lower(), blank
-        elif DOWN_MARKER.match(line) or (plain_markers and _PLAIN_DOWN_MARKER.match(line)):
+            going_up, line = True, blank
+        elif DOWN_MARKER.match(line) and (paired or re.search(_UNPAIRED_DOWN, line, re.I)):
             going_up, line = False, blank
         up.append(line if going_up else blank)
         down.append(blank if going_up else line)

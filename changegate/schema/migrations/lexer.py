@@ -71,6 +71,7 @@ def _patterns(dialect: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
         "string": f"{only('postgres duckdb', '[eE]' + escaped)}|[nN]?{string}",
         "quoted": "|".join(
             (
+                r'"\{\{[^}\n]{0,400}\}\}"',
                 _quoted('"', backslash=dialect in ("mysql", "bigquery")),
                 only("mysql bigquery sqlite", _quoted("`")),
                 only("tsql sqlite", r"\[(?:[^\]]++|\]\])*+\]"),

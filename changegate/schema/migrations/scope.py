@@ -39,13 +39,19 @@ def _first_schema(search_path: str, dialect: str) -> Path:
     """A table that is only in a later schema is then not found in the catalog, which is a gap."""
     for entry in re.findall(r'(?:"[^"]*"|[^,])+', search_path):
         if entry.strip(' "') not in _NOT_FOR_TABLES:
-            return path_in(entry, dialect)
+            return (
+                (Name(entry, placeholder=True),)
+                if re.search(r"\$[{(]|\{\{", entry)
+                else path_in(entry, dialect)
+            )
     return ()
 
 
 def _use(cursor: Cursor, scope: Path) -> Path:
     level = cursor.take("SCHEMA", "DATABASE") if cursor.peek(1) else ""
-    path = cursor.path()
+    path: Path = (cursor.qualifier(),)
+    if cursor.take("."):
+        path += (cursor.qualifier(),)
     cursor.finish()
     if len(path) > 1:
         return path

@@ -4,7 +4,8 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from changegate.schema.migrations.cursor import UNKNOWN, Cursor
+from changegate.schema.migrations.built_sql import runs_a_string, sql_run_by
+from changegate.schema.migrations.cursor import Cursor
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.harmless import is_harmless_directive, is_harmless_statement
 from changegate.schema.migrations.lexer import Kind, Token
@@ -95,7 +96,7 @@ class Script:
             if not cursor.rest:
                 return
             tracker.line = self._line(cursor.rest[0].start)
-        if cursor.peek() == "DO" or re.match(r"EXEC(UTE)? (IMMEDIATE |SP_EXECUTESQL )?[('@]", cursor.shape()):
+        if runs_a_string(cursor):
             read.procedural = True
             self._block(cursor)
         elif (scope := new_scope(cursor.over(cursor.rest), tracker.scope)) is not None:
@@ -132,24 +133,7 @@ class Script:
         """DO, EXECUTE IMMEDIATE and EXEC(…): SQL inside a string."""
         if self.depth >= MAX_BLOCK_DEPTH:
             raise Unreadable(f"blocks nest deeper than the limit of {MAX_BLOCK_DEPTH}")
-        shape = cursor.shape()
-        literal = (
-            r"DO( LANGUAGE PLPGSQL)? '( LANGUAGE PLPGSQL)?|EXEC\w* (IMMEDIATE |SP_EXECUTESQL )?('|\( ' \))"
-        )
-        if not re.fullmatch(literal, shape):
-            if self._drops_a_constraint(cursor):
-                return
-            raise Unreadable(
-                UNKNOWN if cursor.peek() == "DO" else "the SQL that this runs is only built then"
-            )
-        body = next(token for token in cursor.rest if token.kind is Kind.STRING)
-        Script(body.value, self.tracker, self._line(body.start), self.depth + 1).read()
-
-    @staticmethod
-    def _drops_a_constraint(cursor: Cursor) -> bool:
-        """EF Core looks up the name of a column's default before each change to it, and drops it."""
-        strings = [token.value for token in cursor.rest if token.kind is Kind.STRING]
-        return bool(
-            re.fullmatch(r"EXEC\w* \( ' \+ @\w+( \+ ')? \)", cursor.shape())
-            and re.fullmatch(r"ALTER TABLE [^;]+ DROP CONSTRAINT \[?\]?;?", "".join(strings), re.I)
-        )
+        if (sql := sql_run_by(cursor)) is None:
+            raise Unreadable("the SQL that this runs is only known when it runs")
+        opening = next(token for token in cursor.rest if token.kind is Kind.STRING)
+        Script(sql, self.tracker, self._line(opening.start), self.depth + 1).read()

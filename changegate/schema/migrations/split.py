@@ -8,15 +8,17 @@ from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.lexer import Kind, Token, tokenize
 
 _ROUTINE = re.compile(
-    r"(CREATE|ALTER) (OR (REPLACE|ALTER) )?(DEFINER = (\S+ ){1,4}?)?((TEMP|TEMPORARY|SECURE|CONSTRAINT|TABLE) )*"
+    r"(CREATE|ALTER) (OR (REPLACE|ALTER) )?(DEFINER = (\S+ ){1,4}?)?"
+    r"((TEMP|TEMPORARY|SECURE|CONSTRAINT|TABLE) )*"
     r"(FUNCTION|PROCEDURE|PROC|TRIGGER|MACRO)\b"
 )
 _OPENS_BLOCK = ("BEGIN", "IF", "WHILE", "ELSE", "END")
 _TSQL_STARTS = {*_OPENS_BLOCK, "CREATE", "ALTER", "DROP", "EXEC", "EXECUTE", "USE", "GRANT", "DECLARE"}
 _TSQL_STARTS |= {"COMMIT", "ROLLBACK", "PRINT", "TRUNCATE", "RAISERROR", "THROW", "RETURN"}
 _TSQL_ROW_STARTS = {"INSERT", "UPDATE", "DELETE", "MERGE", "SELECT", "SET"}
-_DROPPED_WHOLE = {"TABLE", "VIEW", "SCHEMA", "DATABASE", "INDEX", "PROCEDURE", "PROC", "FUNCTION", "TRIGGER"}
-_DROPPED_WHOLE |= {"SYNONYM", "TYPE", "SEQUENCE"}
+_AFTER_AN_ACTION = ("(", "DEFAULT", "NOT", "DATA", "SCHEMA", "TYPE")  # `SET DEFAULT` starts no statement
+_OBJECTS = {"TABLE", "VIEW", "SCHEMA", "DATABASE", "INDEX", "PROCEDURE", "PROC", "FUNCTION", "TRIGGER"}
+_OBJECTS |= {"SYNONYM", "TYPE", "SEQUENCE"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ def _delimited(text: str, dialect: str) -> Iterator[Unit]:
     for token in tokenize(text, dialect):
         if token.kind is Kind.DIRECTIVE:
             yield Unit(([token],))
-        elif token.key != ";" or (token.kind is Kind.END and depth > 0 and is_routine(tokens)):
+        elif token.kind is not Kind.BREAK and (
+            token.kind is not Kind.END or (depth > 0 and is_routine(tokens))
+        ):
             tokens.append(token)
             if previous == "END" and token.key in ("IF", "LOOP", "WHILE", "REPEAT", "FOR"):
                 depth += 1
@@ -75,10 +79,24 @@ def _batches(text: str) -> Iterator[Unit]:
 def _batch(tokens: list[Token]) -> Iterator[Unit]:
     # A routine runs to the end of its batch.
     statements = [tokens] if is_routine(tokens) else [found for found in _tsql_statements(tokens) if found]
-    if any(found[0].key in ("IF", "WHILE", "END", "DECLARE") for found in statements):
-        yield Unit(tuple(statements), procedural=True)
-    else:
-        yield from (Unit((found,)) for found in statements)
+    block: list[list[Token]] = []
+    depth = 0
+    for index, statement in enumerate(statements):
+        block.append(statement)
+        first = statement[0].key
+        starts_transaction = len(statement) > 1 and statement[1].key.startswith(("TRAN", "DISTRIBUTED"))
+        depth += {"BEGIN": 0 if starts_transaction else 1, "END": -1}.get(first, 0)
+        has_else = index + 1 < len(statements) and statements[index + 1][0].key == "ELSE"
+        if (
+            depth <= 0
+            and first not in ("IF", "WHILE")
+            and len(statement) > (first == "ELSE")
+            and not has_else
+        ):
+            yield Unit(tuple(block), procedural=len(block) > 1)
+            block, depth = [], 0
+    if block:
+        yield Unit(tuple(block), procedural=True)
 
 
 def _tsql_statements(tokens: list[Token]) -> Iterator[list[Token]]:
@@ -101,12 +119,15 @@ def _starts_another(current: list[Token], word: str, following: str) -> bool:
     if first in ("GRANT", "DENY", "REVOKE") and previous in (first, ",", "WITH"):
         return False
     if word in _TSQL_ROW_STARTS:
-        continues = previous in ("ON", "DELETE", "UPDATE", "AS", "UNION", "ALL", "EXCEPT") or following == "("
+        continues = (
+            previous in ("ON", "DELETE", "UPDATE", "AS", "UNION", "ALL", "EXCEPT")
+            or following in _AFTER_AN_ACTION
+        )
         return first in ("ALTER", "DROP", "EXEC", "EXECUTE", "USE", *_OPENS_BLOCK) and not continues
     if word == "IF":
-        return previous not in (*_DROPPED_WHOLE, "COLUMN", "CONSTRAINT")
+        return previous not in (*_OBJECTS, "COLUMN", "CONSTRAINT")
     if word == "DROP" and first == "ALTER":
-        return following in _DROPPED_WHOLE
+        return following in _OBJECTS
     if word == "ALTER":
-        return following != "COLUMN" and previous != "OR"
+        return previous != "OR" and (first != "ALTER" or following in _OBJECTS) and following != "COLUMN"
     return word in _TSQL_STARTS

@@ -8,6 +8,7 @@ from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.harmless import (
     calls,
     is_built_in,
+    is_harmless_procedure,
     is_harmless_statement,
     mentions_schema_change,
 )
@@ -52,7 +53,7 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
         _transfer(cursor, tracker)
     elif (procedure := _procedure(cursor.over(cursor.tokens))) and procedure[0] == "sp_rename":
         _sp_rename(procedure[1], tracker)
-    elif procedure and procedure[0].endswith("extendedproperty"):
+    elif procedure and is_harmless_procedure(procedure[0]):
         return []
     elif cursor.peek() in ("SELECT", "WITH", "PERFORM", "VALUES", "("):
         refuse_unknown_calls(cursor)
@@ -64,6 +65,8 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
 
 
 def refuse_unknown_calls(cursor: Cursor) -> None:
+    if cursor.dialect == "tsql":
+        return  # its functions can change nothing
     if unknown := next((name for name in calls(cursor) if not is_built_in(name)), None):
         raise Unreadable(f"{unknown.lower()}() is called, and what it does to the schema cannot be seen")
 

@@ -183,14 +183,22 @@ class Tracker:
             self.record(Op.SET_NOT_NULL, table, column.origin, restated=restated)
 
     def record(self, op: Op, table: Table, column: Name | None = None, **fields: Any) -> Entry:
-        names = (*table.origin, column) if column else table.origin
+        unknown = max((index + 1 for index, name in enumerate(table.origin) if name.placeholder), default=0)
+        path = table.origin[unknown:]
+        if unknown and not table.new and op not in (Op.ADD_COLUMN, Op.CREATE_TABLE):
+            self.gap(
+                f"{dotted(table.origin)} holds a placeholder, and is taken for {dotted(path)}. "
+                "Attest that this is the catalog's table, or pass the rendered SQL"
+            )
+        names = (*path, column) if column else path
         operation = Operation(
             op=op,
-            table=dotted(table.origin),
-            parts=tuple(name.text for name in table.origin),
+            table=dotted(path),
+            parts=tuple(name.text for name in path),
             column=column.text if column else None,
             quoted=tuple(name.text for name in names if name.quoted),
             on_new_table=table.new,
+            templated=bool(unknown),
             file=self.file,
             line=self.line,
             **fields,

@@ -6,11 +6,25 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import PurePosixPath
 
-from changegate.schema.migrations.files import DOWN_MARKER, UP_MARKER, is_code, is_rollback, version_of
+from changegate.schema.migrations.files import (
+    DOWN_MARKER,
+    UP_MARKER,
+    is_code,
+    is_rollback,
+    sections,
+    version_of,
+)
 from changegate.schema.migrations.split import split
 
 _NAME = re.compile(r"(?P<prefix>[Vv]?)(?P<version>\d+(?:[._-]\d+)*)(?P<separator>__|[_.-])(?P<words>.*)")
-_STAMPS = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d", "%Y-%m-%d-%H%M%S", "%Y_%m_%d_%H%M%S", "%Y%m%d_%H%M%S")
+_STAMPS: tuple[str, ...] = (
+    "%Y%m%d%H%M%S",
+    "%Y%m%d%H%M",
+    "%Y%m%d",
+    "%Y-%m-%d-%H%M%S",
+    "%Y_%m_%d_%H%M%S",
+    "%Y%m%d_%H%M%S",
+)
 _STAMPS += ("%Y.%m.%d.%H.%M.%S", "%Y.%m.%d.%H.%M", "%Y.%m.%d", "%Y_%m_%d", "%Y-%m-%d")
 
 
@@ -55,10 +69,10 @@ def rollback_of(path: str) -> str | None:
 def markers_in(text: str) -> tuple[str, str] | None:
     """The lines that open the up and the down section, less any options."""
     up = next((found[0].strip() for line in text.splitlines() if (found := UP_MARKER.match(line))), None)
-    down = next((found[0].strip() for line in text.splitlines() if (found := DOWN_MARKER.match(line))), None)
+    down = next((line.strip() for line in text.splitlines() if DOWN_MARKER.match(line)), None)
     if up is None:
-        return ("", down) if down and "create above" not in down else None
-    return up, down or up.replace("Up", "Down").replace("up", "down")
+        return ("", down) if down and down not in sections(text)[0] else None
+    return up, re.sub(r" +transaction:\w+", "", down or up.replace("Up", "Down").replace("up", "down"))
 
 
 def framed(up: str, down: str, markers: tuple[str, str] | None) -> str:

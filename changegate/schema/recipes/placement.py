@@ -10,6 +10,7 @@ from changegate.model.change import SchemaChange
 from changegate.model.evidence import RepoLayout, SchemaEvidence
 from changegate.model.plan import FileChange, Handoff
 from changegate.model.review import Phase
+from changegate.model.schema import Op
 from changegate.schema.migrations.files import Unreadable, decode, is_code, is_rollback, sections
 from changegate.schema.recipes.compat import CompatView
 from changegate.schema.recipes.naming import (
@@ -20,8 +21,14 @@ from changegate.schema.recipes.naming import (
     rollback_of,
     written_in_code,
 )
-from changegate.schema.recipes.rewrite import expanded, restoring_script, undo_script, without_rollbacks
-from changegate.schema.recipes.staging import NoSafeRecipe, Piece
+from changegate.schema.recipes.rewrite import (
+    expanded,
+    followed_by,
+    restoring_script,
+    undo_script,
+    without_rollbacks,
+)
+from changegate.schema.recipes.staging import NoSafeRecipe, Piece, is_breaking
 
 _NO_WAY_BACK = "-- The contract step cannot be undone from here. Restore from a backup, or migrate forward.\n"
 
@@ -45,9 +52,17 @@ class Placement:
         """The submitted files that are on the base branch as they were submitted."""
         on_base = [file for file in self.change.files if file.path in self.layout.merged_migrations]
         if self.evidence.phase is Phase.EXPAND:
-            return {file.path for file in on_base}
+            return {file.path for file in on_base if not self._may_be_unmerged(file.path)}
         # By now a file that we replaced is on the base branch too, under the same path.
         return {file.path for file in on_base if sha256(self._bytes(file.path) or b"") == file.digest}
+
+    def _may_be_unmerged(self, path: str) -> bool:
+        """A work tree does not say what is merged. A follow-up to a rename is right either way."""
+        own = [
+            found for found in self.change.migration.operations if found.file == path and is_breaking(found)
+        ]
+        renames_only = all(found.op in (Op.RENAME_COLUMN, Op.RENAME_TABLE) for found in own)
+        return self.layout.repo not in self.evidence.commits and not renames_only
 
     @property
     def migration_files(self) -> list[FileChange]:
@@ -76,7 +91,7 @@ class Placement:
             own = list(group)
             steps = [piece.step for piece in own if piece.step]
             names = [view.name for view in views if view.steps[0] in steps]
-            if path in self.layout.merged_migrations:
+            if path in self.merged:
                 if steps:
                     self._add_new(
                         f"restore_{words}", restoring_script(own), undo_script(own, names, None), own
@@ -100,15 +115,18 @@ class Placement:
         text, undo = expanded(source, own, markers), undo_script(own, views, markers)
         down_path = rollback_of(path) or ""
         down = self._text(down_path) or self.change.migration.sources.get(down_path, "")
-        down = f"{without_rollbacks(down, down, pieces).rstrip()}\n\n{undo}".lstrip()
+        down = followed_by(without_rollbacks(down, down, pieces), undo, own[0].dialect)
         if sections(text)[1].strip() or (markers and markers[1] in text):
-            text = f"{without_rollbacks(text, sections(text)[1], pieces).rstrip()}\n\n{undo}"
+            text = followed_by(without_rollbacks(text, sections(text)[1], pieces), undo, own[0].dialect)
         elif markers and not markers_in(source):
             text = framed(text, down, markers)
         if not in_place:
             self._place(words, text, down, replaces=path if is_code(path) else None)
             return
         self.add(path, text)
+        if path in self.layout.merged_migrations:
+            what, why = f"Replace {path} only if it is not merged yet", "A work tree does not say."
+            self.handoffs.append(Handoff(what=what, why=why, file=path))
         if self._bytes(down_path) is not None:
             self.add(down_path, down)
         elif down_path in self.layout.migrations:

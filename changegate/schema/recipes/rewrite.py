@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from changegate.model.schema import Op
+from changegate.schema.migrations.files import Unreadable, sections
+from changegate.schema.migrations.lexer import tokenize
 from changegate.schema.migrations.read import read_migrations
 from changegate.schema.recipes.naming import guard_semicolons
-from changegate.schema.recipes.quoting import commented_out
+from changegate.schema.recipes.quoting import commented_out, one_line
 from changegate.schema.recipes.staging import Piece, pieces_of
 
 Markers = tuple[str, str] | None
@@ -34,7 +35,7 @@ def expanded(source: str, pieces: Sequence[Piece], markers: Markers) -> str:
             return f"-- Runs in the contract step:\n{commented_out(piece.text)}"
         if not piece.step:
             return None
-        sql = f"-- Expand step. The contract step finishes this:\n{commented_out(piece.text)}\n"
+        sql = f"-- Expand step, to {one_line(piece.step.title)}. The contract step finishes it.\n"
         sql += f"{limits[0]}\n" if limits and piece is staged[0] else ""
         sql += piece.step.sql("expand")
         sql += f"\n{limits[1]}" if limits and piece is staged[-1] else ""
@@ -52,17 +53,9 @@ def without_rollbacks(source: str, down: str, pieces: Sequence[Piece]) -> str:
     steps = [piece.step for piece in pieces if piece.step]
 
     def undoes_a_step(piece: Piece) -> bool:
-        mentioned = piece.names | {
-            name.lower() for found in piece.operations for name in (*found.parts, found.column or "")
-        }
-        piece.names = mentioned  # sp_rename has its names in strings
         return any(
-            piece.concerns(step, column)
+            piece.concerns(step, step.operation.column) or piece.concerns(step, step.final_column)
             for step in steps
-            for column in {
-                step.operation.column,
-                step.operation.to if step.op is Op.RENAME_COLUMN else step.operation.column,
-            }
         )
 
     def replacement(piece: Piece) -> str | None:
@@ -72,6 +65,16 @@ def without_rollbacks(source: str, down: str, pieces: Sequence[Piece]) -> str:
 
     rollback = read_migrations([("rollback section", down.encode())], dialect)
     return _replaced(source, list(pieces_of(rollback, dialect)), replacement)
+
+
+def followed_by(script: str, more: str, dialect: str) -> str:
+    """A file's last statement may lack its semicolon."""
+    try:
+        tokens = list(tokenize(sections(script)[1].strip() or script, dialect))
+    except Unreadable:
+        tokens = []
+    unfinished = bool(tokens) and tokens[-1].key != ";"
+    return _joined([script + "\n;" * unfinished, more])
 
 
 def undo_script(pieces: Sequence[Piece], views: Sequence[str], markers: Markers) -> str:

@@ -1,5 +1,6 @@
 """Decides, for each statement of a migration, whether it runs at expand, at contract, or by a recipe."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from changegate.schema.widening import widens
 
 # By how much each decides a recipe, where one clause does several.
 BREAKING = (Op.DROP_TABLE, Op.RENAME_TABLE, Op.DROP_COLUMN, Op.RENAME_COLUMN, Op.CHANGE_TYPE, Op.SET_NOT_NULL)
+# What the old column or table may still be using.
+_CLEARS_UP = re.compile(r"DROP (TYPE|DOMAIN|SEQUENCE|FUNCTION|EXTENSION) |ALTER TYPE .* RENAME TO ")
 _ONLY_USES_THE_NAME = ("INSERT", "UPDATE", "DELETE", "MERGE", "SELECT", "WITH")
 
 
@@ -45,7 +48,10 @@ class Piece:
 
     @cached_property
     def names(self) -> set[str]:
-        return {token.value.lower() for token in self.tokens if token.kind in (Kind.WORD, Kind.QUOTED)}
+        written = [token.value for token in self.tokens if token.kind in (Kind.WORD, Kind.QUOTED)]
+        # sp_rename has its names inside strings.
+        read = [name for found in self.operations for name in (*found.parts, found.column) if name]
+        return {name.lower() for name in (*written, *read)}
 
     @property
     def verb(self) -> str:
@@ -104,6 +110,10 @@ def _step(piece: Piece, breaking: list[Operation], evidence: SchemaEvidence, *, 
     main = min(breaking, key=lambda found: BREAKING.index(found.op))
     if piece.statement.procedural:
         raise piece.refuse("the change is made inside a procedural block, which cannot be taken apart")
+    if main.column and "VIEW" in (token.key for token in piece.tokens[1:3]):
+        raise piece.refuse("a view cannot be given a second column by ALTER. Define it with both names")
+    if main.templated:
+        raise piece.refuse("the table's schema is a placeholder, whose value the recipe would need")
     if piece.dialect == "sqlite" and main.op in (Op.CHANGE_TYPE, Op.SET_NOT_NULL):
         raise piece.refuse("SQLite can only do this by rebuilding the table")
     if any(found is not main and not found.restated for found in breaking):
@@ -159,10 +169,12 @@ def _claims(operation: Operation) -> list[tuple[str, str]]:
 
 def _hold_back(step: Step, earlier: list[Piece], later: list[Piece]) -> None:
     """What was written for the new shape runs once that shape is there."""
+    if step.op in (Op.DROP_COLUMN, Op.DROP_TABLE, Op.CHANGE_TYPE):
+        for piece in later:
+            piece.waits |= bool(_CLEARS_UP.match(" ".join(token.key for token in piece.tokens)))
     if step.op in (Op.DROP_COLUMN, Op.DROP_TABLE):
         return
-    old = step.operation.column
-    column = step.operation.to if step.op is Op.RENAME_COLUMN else old
+    old, column = step.operation.column, step.final_column
     held = [piece for piece in later if not piece.step and piece.concerns(step, column)]
     if step.takes_new_writers or step.op is Op.SET_NOT_NULL:
         held = [piece for piece in held if piece.verb not in _ONLY_USES_THE_NAME]

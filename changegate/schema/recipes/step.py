@@ -24,7 +24,7 @@ class Step:
     restores: bool = False  # the change is merged, so the old name is the one to be added
 
     def sql(self, part: str) -> str:
-        """`expand`, `undo`, `contract` or `check`; `sync` or `value`; or, in words, `effect`, `advice` or `caveat`."""
+        """One macro of the recipe's template. postpone.sql.j2 lists them."""
         return render_part(self.recipe, part, self.dialect, self)
 
     @property
@@ -78,6 +78,10 @@ class Step:
         if self.op is Op.CHANGE_TYPE:
             return sql_name(derived_name(self.operation.column or "", "new"), self.dialect)
         return self._name(self.operation.to or "")
+
+    @property
+    def final_column(self) -> str | None:
+        return self.operation.to if self.op is Op.RENAME_COLUMN else self.operation.column
 
     @property
     def real(self) -> SqlName:
