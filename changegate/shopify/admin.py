@@ -82,6 +82,18 @@ class Admin:
             except Throttled as throttled:
                 self._ready_at = time.monotonic() + throttled.seconds
 
+    def nodes(self, document: str, *path: str, **variables: Any) -> Iterator[dict[str, Any]]:
+        """Of every page of the connection at `path`. The query takes its cursor as `$after`."""
+        after = None
+        while True:
+            page = self.query(document, after=after, **variables)
+            for step in path:
+                page = page[step]
+            yield from page["nodes"]
+            if not page["pageInfo"]["hasNextPage"]:
+                return
+            after = page["pageInfo"]["endCursor"]
+
     def download(self, url: str) -> Iterator[str]:
         """The lines of a bulk operation's result. The URL is signed, and gets no token."""
         target = httpx.URL(url)

@@ -10,7 +10,17 @@ from changegate.model.base import digest
 from changegate.model.commerce import Aspect, Fact
 from changegate.model.review import Gap
 from changegate.shopify.events import Event, LevelSet, ProductDeleted, TrackingSet, VariantsSeen
-from changegate.shopify.items import BOTH, DELETED, Item, has_ids, key_for, merged, moved_aspects, pair_up
+from changegate.shopify.items import (
+    BOTH,
+    DELETED,
+    Item,
+    has_ids,
+    key_for,
+    merged,
+    moved_aspects,
+    pair_up,
+    with_plan_prices,
+)
 from changegate.shopify.stock import Stamp, Stock
 
 # delivered: what changed is reviewed. submitted: all that is named is reviewed.
@@ -126,7 +136,10 @@ class Book:
         if overtaken or (item and stamp.precedes(item.stamp)):
             self._outdated(event, told, item)
             return
-        fact = merged(item.fact, told, whole=event.read_at is not None) if item else told
+        read = event.read_at is not None
+        fact = with_plan_prices(
+            merged(item.fact, told, has_markets=read, has_plans=event.has_plans) if item else told
+        )
         stock_id = fact.inventory_item_id
         if stock_id:
             self._count(event, stock_id, told.quantity, stamp)
@@ -138,7 +151,7 @@ class Book:
             self._settle(f"inventory_item:{stock_id}")
             self._share_stock(stock_id, skip=item)
         unsaid = fact.tracked is None or fact.currency is None or (repriced and bool(self.shop.markets))
-        if unsaid and fact.product_id and event.read_at is None and self._source != "seeded":
+        if unsaid and fact.product_id and not read and self._source != "seeded":
             self._look_up(("variant", fact.id))
 
     def _outdated(self, event: VariantsSeen, told: Fact, item: Item | None) -> None:

@@ -24,6 +24,7 @@ class VariantsSeen:
     listed: frozenset[str] | None = None  # the ids of all of that product's variants
     left_out: dict[str, float | None] = field(default_factory=dict)  # listed without values: when updated
     read_at: float | None = None  # set where the Admin API gave the facts, whole and as they were then
+    has_plans: bool = False  # selling plans were read too, so a fact without one has none
     levels: dict[str, dict[str, int]] = field(default_factory=dict)  # by inventory item and location
 
 

@@ -49,8 +49,8 @@ def key_for(fact: Fact) -> str:
     return digest(fact.id if has_ids(fact) else [fact.id, fact.handle, fact.options])[:24]
 
 
-def merged(known: Fact, told: Fact, *, whole: bool) -> Fact:
-    """`whole`: the Admin API spoke, so no market price and no selling plan means that there is none."""
+def merged(known: Fact, told: Fact, *, has_markets: bool, has_plans: bool) -> Fact:
+    """Only the Admin API can say that a market's price or a selling plan is gone."""
     kept: dict[str, Any] = {
         name: getattr(known, name) for name in _KEPT_WHEN_UNSAID if getattr(told, name) is None
     }
@@ -58,11 +58,25 @@ def merged(known: Fact, told: Fact, *, whole: bool) -> Fact:
         del kept["status"]
     if has_ids(known) and not has_ids(told):
         kept["id"] = known.id
-    if not whole and not told.market_prices:
+    if not has_markets and not told.market_prices:
         kept["market_prices"] = known.market_prices
-    if not whole and not told.selling_plans:
+    if not has_plans and not told.selling_plans:
         kept["selling_plans"] = known.selling_plans
     return told.model_copy(update=kept)
+
+
+def with_plan_prices(fact: Fact) -> Fact:
+    """A plan that takes an amount off follows the variant's price."""
+    price = fact.price
+    if price is None or not fact.selling_plans:
+        return fact
+    plans = (
+        plan
+        if plan.amount_off is None
+        else plan.model_copy(update={"price": max(price - plan.amount_off, Decimal(0))})
+        for plan in fact.selling_plans
+    )
+    return fact.model_copy(update={"selling_plans": tuple(plans)})
 
 
 def moved_aspects(reviewed: Fact, now: Fact, tolerance: Decimal) -> tuple[Aspect, ...]:

@@ -13,14 +13,8 @@ _CREATE = """mutation($topic: WebhookSubscriptionTopic!, $uri: String!) {
 
 def missing(admin: Admin, uri: str) -> list[str]:
     """The topics that are not sent to `uri`. Those sent elsewhere may be another installation's."""
-    sent: set[str] = set()
-    after = None
-    while True:
-        page = admin.query(_LIST, after=after)["webhookSubscriptions"]
-        sent.update(node["topic"] for node in page["nodes"] if node["uri"] == uri)
-        if not page["pageInfo"]["hasNextPage"]:
-            return [topic for topic in SUBSCRIBED if _enum(topic) not in sent]
-        after = page["pageInfo"]["endCursor"]
+    sent = {node["topic"] for node in admin.nodes(_LIST, "webhookSubscriptions") if node["uri"] == uri}
+    return [topic for topic in SUBSCRIBED if _enum(topic) not in sent]
 
 
 def subscribe(admin: Admin, uri: str) -> list[str]:

@@ -5,13 +5,16 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from changegate.errors import Refused, Unavailable
 from changegate.model.commerce import Fact, Money
 from changegate.shopify.admin import Admin
 from changegate.shopify.events import VariantsSeen, moment, number_of
+from changegate.shopify.selling_plans import Plans, read_plans
 from changegate.shopify.stock import Stamp
 
 # One query may cost 1,000 points, and each object in its answer costs one.
@@ -19,7 +22,7 @@ MOST_POINTS = 900
 MOST_AT_ONCE = {"variant": 50, "inventory_item": 8}
 PAGING_LIMIT = 25_000
 BULK_SECONDS = 3600
-BULK_PART = 500
+PART = 500
 
 Node = dict[str, Any]
 
@@ -61,24 +64,27 @@ def read_all(admin: Admin, markets: Iterable[str], at: datetime) -> Iterator[Var
     with _expecting_the_schema():
         data = admin.query("{ shop { currencyCode } productVariantsCount(limit: null) { count } }")
         read = _in_bulk if data["productVariantsCount"]["count"] >= PAGING_LIMIT else _in_pages
-        for nodes in read(admin, countries):
-            yield _seen(nodes, data["shop"]["currencyCode"], countries, at)
+        plans = read_plans(admin)
+        nodes = read(admin, countries)
+        while part := list(islice(nodes, PART)):
+            seen = _seen(part, data["shop"]["currencyCode"], countries, at)
+            facts = (_with_plans(fact, node, plans) for fact, node in zip(seen.facts, part, strict=True))
+            yield replace(seen, facts=tuple(facts), has_plans=True)
 
 
-def _in_pages(admin: Admin, countries: Sequence[str]) -> Iterator[list[Node]]:
+def _with_plans(fact: Fact, node: Node, plans: Plans) -> Fact:
+    offered = dict.fromkeys((*plans.get(node["product"]["id"], ()), *plans.get(node["id"], ())))
+    return fact.model_copy(update={"selling_plans": tuple(offered)})
+
+
+def _in_pages(admin: Admin, countries: Sequence[str]) -> Iterator[Node]:
     query = f"""query($first: Int!, $after: String) {{ productVariants(first: $first, after: $after) {{
         pageInfo {{ hasNextPage endCursor }} nodes {{ {_fields(countries)} }} }} }}"""
     first = min(max(MOST_POINTS // _points(countries), 1), 100)
-    after = None
-    while True:
-        page = admin.query(query, first=first, after=after)["productVariants"]
-        yield page["nodes"]
-        if not page["pageInfo"]["hasNextPage"]:
-            return
-        after = page["pageInfo"]["endCursor"]
+    return admin.nodes(query, "productVariants", first=first)
 
 
-def _in_bulk(admin: Admin, countries: Sequence[str]) -> Iterator[list[Node]]:
+def _in_bulk(admin: Admin, countries: Sequence[str]) -> Iterator[Node]:
     started = admin.query(
         """mutation($query: String!) { bulkOperationRunQuery(query: $query) {
             bulkOperation { id } userErrors { message } } }""",
@@ -88,15 +94,10 @@ def _in_bulk(admin: Admin, countries: Sequence[str]) -> Iterator[list[Node]]:
         cause = f"Shopify did not start a bulk operation: {started['userErrors'][0]['message']}"
         raise Unavailable(cause, "It is tried again.")
     operation = _finished(admin, started["bulkOperation"]["id"])
-    part: list[Node] = []
     lines = 0
     for line in admin.download(operation["url"]) if operation["url"] else ():
         lines += 1
-        part.append(json.loads(line))
-        if len(part) == BULK_PART:
-            yield part
-            part = []
-    yield part
+        yield json.loads(line)
     if lines < int(operation["objectCount"]):
         raise Unavailable(
             f"The bulk result has {lines} of {operation['objectCount']} variants", "It is tried again."

@@ -134,6 +134,35 @@ def test_reconcile_finds_lost_deliveries_and_keeps_one_review(connected, mock_sh
     assert reconcile(connected.runtime, SHOP) != review
 
 
+def test_reconcile_reads_selling_plans_and_they_follow_the_price(connected, mock_shop):
+    def plan(kind, **value):
+        monthly = {"interval": "MONTH", "intervalCount": 1}
+        pricing = [{"adjustmentType": kind, "adjustmentValue": value}]
+        return {"name": kind, "billingPolicy": monthly, "pricingPolicies": pricing}
+
+    def plans(number):
+        return [(str(plan.price), plan.percent_off) for plan in connected.facts()[number].selling_plans]
+
+    mock_shop.stock(1)
+    mock_shop.stock(2)
+    deposit = plan("PERCENTAGE", percentage=50.0) | {"billingPolicy": {}}
+    mock_shop.plans = [
+        plan("FIXED_AMOUNT", amount="2.0"),
+        plan("PRICE", amount="7.0"),
+        plan("PERCENTAGE", percentage=15.0),
+        deposit,
+    ]
+    mock_shop.products_with_plans = [1]
+    reconcile(connected.runtime, SHOP)
+    connected.deliver(product(1, "20.00", at=5))
+    assert (plans("1"), plans("2")) == ([("18.00", None), ("7.0", None), ("None", 15)], [])
+
+    mock_shop.stock(1, "20.00", at=5)
+    mock_shop.plans = []
+    reconcile(connected.runtime, SHOP)
+    assert plans("1") == []
+
+
 def test_a_large_shop_is_read_in_bulk_and_a_short_result_deletes_nothing(connected, mock_shop, monkeypatch):
     monkeypatch.setattr(variants, "PAGING_LIMIT", 3)
     for number in range(1, 6):
