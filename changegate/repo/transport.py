@@ -15,6 +15,8 @@ SECONDS = 900
 
 # The user's way to reach a server is kept: keys, proxies, certificates and credential helpers.
 _HOW_TO_CONNECT = re.compile(r"GIT_(SSH|SSL_|PROXY_|ASKPASS|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))")
+# Otherwise ssh waits at a terminal that nobody watches, for a passphrase or to have a host key confirmed.
+_NO_QUESTIONS = {"SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force"}
 _SETTINGS = {
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "120",
@@ -64,6 +66,7 @@ class Transport:
             user, _, password = login.partition(":")
             secrets = [encoded, password or user]
         env = git_environment(settings) | {k: v for k, v in os.environ.items() if _HOW_TO_CONNECT.match(k)}
+        env |= _NO_QUESTIONS
         argv = ["git", f"--git-dir={git_dir}", *command, "--", self.url, *refs]
         try:
             done = run_process(argv, cwd=Path("/"), env=env, seconds=SECONDS, keep_output=True)
