@@ -1,0 +1,135 @@
+"""One change: its screen, its whole lists and files, and the signals that it takes."""
+
+import asyncio
+from typing import Any
+
+from fastapi import Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from changegate.errors import BadInput, ChangegateError, NotFound
+from changegate.model import signals
+from changegate.model.access import Principal
+from changegate.model.base import digest
+from changegate.model.process import Stage
+from changegate.model.report import ChangeView
+from changegate.steps.clearance import attestable
+from changegate.web.desk import flash
+from changegate.web.desk.forms import Form, read_form
+from changegate.web.desk.guard import Person, desk_router, status_of
+from changegate.web.desk.rendering import download, is_current, page
+from changegate.web.desk.sessions import desk_of
+from changegate.web.desk.sheet import LISTS, Sheet
+from changegate.web.desk.wording import change_path
+
+router = desk_router()
+
+
+@router.get("/changes/{change_id}")
+def change(request: Request, person: Person, change_id: str, seen: str = "") -> Response:
+    """`seen` is the plan that this reader was shown before."""
+    if is_current(request, digest(desk_of(request).changes.pulse(person, change_id))):
+        return Response(status_code=204)
+    response = _screen(request, person, change_id, seen=seen, said=flash.read(request))
+    flash.forget(request, response)
+    return response
+
+
+@router.get("/changes/{change_id}/report.json")
+def whole_report(request: Request, person: Person, change_id: str) -> Response:
+    view = desk_of(request).changes.view(person, change_id)
+    return download("report.json", view.model_dump_json(indent=1), "application/json")
+
+
+@router.get("/changes/{change_id}/plan.diff")
+def whole_diff(request: Request, person: Person, change_id: str, plan: str = "") -> Response:
+    view = desk_of(request).changes.view(person, change_id)
+    if plan and plan != view.plan:
+        raise NotFound(
+            "The plan has moved since that page was drawn", "Load the change again to get the new one."
+        )
+    return _diff("plan.diff", view.diff)
+
+
+@router.get("/changes/{change_id}/applied.diff")
+def applied_diff(request: Request, person: Person, change_id: str) -> Response:
+    return _diff("applied.diff", desk_of(request).changes.view(person, change_id).applied_diff)
+
+
+@router.get("/changes/{change_id}/all/{name}")
+def whole_list(
+    request: Request, person: Person, change_id: str, name: str, number: int = Query(1, alias="page", ge=1)
+) -> Response:
+    view = desk_of(request).changes.view(person, change_id)
+    if name not in LISTS:
+        raise NotFound(f"A change has no list {name!r}", f"Its lists are: {', '.join(LISTS)}.")
+    sheet = _sheet(view)
+    return page(request, "list.html", person, view=view, sheet=sheet, listed=sheet.paged(name, number))
+
+
+@router.post("/changes/{change_id}/{signal}")
+async def act(request: Request, person: Person, change_id: str, signal: str) -> Response:
+    form, changes = await read_form(request), desk_of(request).changes
+    if signal not in signals.PAYLOADS:
+        raise NotFound(f"There is no signal {signal!r}", f"The signals are: {', '.join(signals.PAYLOADS)}.")
+    view = await asyncio.to_thread(changes.view, person, change_id)
+    shown = form.text("plan") or ""
+
+    async def not_done(status: int, why: str | ChangegateError) -> Response:
+        values = {"seen": shown, "status": status, "refusal": why, "tried": signal, "typed": form.fields}
+        return await asyncio.to_thread(lambda: _screen(request, person, change_id, **values))
+
+    if signal != signals.RECHECK and shown != (view.plan or "") and not view.stage.ended:
+        return await not_done(409, "The plan has moved since your page was drawn. This is how it stands now.")
+    try:
+        answer = await changes.signal(person, change_id, signal, _fields(person, signal, form))
+    except ChangegateError as error:
+        return await not_done(status_of(error), error)
+    if answer.result == "refused":
+        return await not_done(409, answer.text)
+    response = RedirectResponse(change_path(view.id), 303)
+    flash.leave(request, response, answer.result, answer.text)
+    return response
+
+
+def _fields(person: Principal, signal: str, form: Form) -> dict[str, Any]:
+    if person.operator and signal != signals.RECHECK and not form.text("by"):
+        raise BadInput("A decision names the person who made it", "Type your name.")
+    names = signals.PAYLOADS[signal].model_fields.keys() - signals.Signal.model_fields.keys()
+    return {name: form.text(name) for name in names}
+
+
+def _screen(request: Request, person: Principal, change_id: str, *, seen: str, **values: Any) -> Response:
+    changes = desk_of(request).changes
+    # Taken first: if the change moves while the page is drawn, the next poll draws it again.
+    pulse = changes.pulse(person, change_id)
+    view = changes.view(person, change_id)
+    usual = {"said": None, "refusal": None, "tried": None, "typed": {}}
+    return page(
+        request,
+        "change.html",
+        person,
+        view=view,
+        sheet=_sheet(view),
+        obstacles=changes.obstacles(person, view),
+        attestable=attestable(view),
+        approvers=changes.runtime.config.approval.approvers,
+        workers=pulse.workers,
+        version=digest(pulse),
+        seen=seen or view.plan or "",
+        moved=_has_moved(view, seen),
+        **usual | values,
+    )
+
+
+def _sheet(view: ChangeView) -> Sheet:
+    return Sheet(view, view.links.get("catalog"), path=change_path(view.id))
+
+
+def _has_moved(view: ChangeView, seen: str) -> bool:
+    return bool(seen and view.plan and view.plan != seen and view.stage is Stage.WAITING)
+
+
+def _diff(name: str, diff: str | None) -> Response:
+    if not diff:
+        raise NotFound("This change has no such diff", "Its page says why.")
+    return download(name, diff, "text/plain")

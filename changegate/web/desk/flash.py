@@ -1,0 +1,38 @@
+"""A message for the next page. It is signed, so that nobody else can make the desk say "approved"."""
+
+import hmac
+from urllib.parse import quote, unquote
+
+from fastapi import Request, Response
+
+from changegate.web.desk.sessions import cookie_of, desk_of, form_token
+from changegate.web.desk.wording import clip
+
+LONGEST = 250  # a cookie holds 4,096 bytes, and a character may take 12 of them
+
+
+def leave(request: Request, response: Response, tone: str, text: str) -> None:
+    message = quote(f"{tone} {clip(text, LONGEST)}", safe="")
+    signed = f"{_seal(request, message)}.{message}"
+    response.set_cookie(_name(request), signed, max_age=30, path=response.headers["location"], httponly=True)
+
+
+def read(request: Request) -> tuple[str, str] | None:
+    seal, _, message = request.cookies.get(_name(request), "").partition(".")
+    if not hmac.compare_digest(seal.encode(errors="replace"), _seal(request, message).encode()):
+        return None
+    tone, _, text = unquote(message).partition(" ")
+    return tone, text
+
+
+def forget(request: Request, response: Response) -> None:
+    if _name(request) in request.cookies:
+        response.delete_cookie(_name(request), path=request.url.path)
+
+
+def _name(request: Request) -> str:
+    return f"{desk_of(request).cookie}_said"
+
+
+def _seal(request: Request, message: str) -> str:
+    return form_token(request, f"{cookie_of(request)} said {message}")

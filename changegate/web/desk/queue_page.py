@@ -1,0 +1,61 @@
+"""The queue."""
+
+import time
+from urllib.parse import urlencode
+
+from fastapi import Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from changegate.errors import BadInput
+from changegate.model.base import digest
+from changegate.model.report import QueueFilter
+from changegate.model.review import Posture
+from changegate.service.overview import repos_of, shops_of
+from changegate.web.desk.guard import Person, desk_router
+from changegate.web.desk.rendering import is_current, page
+from changegate.web.desk.sessions import desk_of
+
+router = desk_router()
+
+ROWS = 30
+EVERY_STAGE = "all"
+_FILTERS = ("stage", "posture", "shop", "repo", "owner", "search")
+
+
+@router.get("/")
+def queue(request: Request, person: Person, number: int = Query(1, alias="page", ge=1, le=10**7)) -> Response:
+    desk = desk_of(request)
+    said = ((name, request.query_params.get(name, "").replace("\0", "").strip()) for name in _FILTERS)
+    chosen = {name: value for name, value in said if value}
+
+    def address(**changed: object) -> str:
+        return f"/?{urlencode(chosen | changed)}"
+
+    found = desk.changes.queue(person, _filter(chosen, number))
+    pages = max(1, -(-found.total // ROWS))
+    if number > pages:
+        return RedirectResponse(address(page=pages), 303)
+    version = digest([found, time.time() // 60])[:16]  # ages move on by the minute
+    if is_current(request, version):
+        return Response(status_code=204)
+    return page(
+        request,
+        "queue.html",
+        person,
+        found=found,
+        chosen=chosen,
+        address=address,
+        number=number,
+        pages=pages,
+        version=version,
+        shops=list(shops_of(desk.runtime.config, person)),
+        repos=list(repos_of(desk.runtime.config, person)),
+    )
+
+
+def _filter(chosen: dict[str, str], number: int) -> QueueFilter:
+    if chosen.get("posture", Posture.READY) not in list(Posture):
+        raise BadInput(f"There is no posture {chosen['posture']!r}", f"Use {', '.join(Posture)}.")
+    stage = chosen.get("stage", "open")
+    paging = {"offset": (number - 1) * ROWS, "limit": ROWS}
+    return QueueFilter.model_validate({**chosen, "stage": None if stage == EVERY_STAGE else stage, **paging})

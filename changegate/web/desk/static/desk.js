@@ -1,0 +1,147 @@
+// Live updates and small comforts. Every page and form works without this script.
+
+const POLL_MS = 1500;
+const PATIENCE_MS = 20000;
+const NAME_KEY = "changegate-name";
+const byId = (id) => document.getElementById(id);
+const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
+const nameFields = () => document.querySelectorAll("input[name=by]");
+
+// What the reader has typed, opened or closed, by element id, so that it outlives a redraw.
+const touched = new Map();
+
+function redraw(old, fresh) {
+  const focused = document.activeElement;
+  const caret = [focused.selectionStart, focused.selectionEnd];
+  const scrolled = byId("graph")?.scrollLeft;
+  const offered = focused.closest("details.offer")?.id;
+  old.replaceWith(fresh);
+  for (const [id, state] of touched) {
+    const element = byId(id);
+    const gone = element?.options && ![...element.options].some((option) => option.value === state.value);
+    if (element && !gone) Object.assign(element, state);
+  }
+  if (offered && byId(offered)) byId(offered).open = true;
+  if (scrolled && byId("graph")) byId("graph").scrollLeft = scrolled;
+  settle();
+  const again = !focused.isConnected && focused.id && byId(focused.id);
+  if (again) {
+    again.focus({ preventScroll: true });
+    if (typeof caret[0] === "number") again.setSelectionRange(...caret);
+  }
+  if (old.dataset.news !== fresh.dataset.news) byId("announcer").textContent = fresh.dataset.news;
+}
+
+async function poll() {
+  const live = byId("live");
+  if (!document.hidden && !document.querySelector("form[aria-busy=true]")) {
+    try {
+      const response = await fetch(live.dataset.url, {
+        headers: { "X-Desk-Version": live.dataset.version },
+        signal: AbortSignal.timeout(PATIENCE_MS),
+      });
+      if (new URL(response.url).pathname === "/sign-in") return location.assign(response.url);
+      if (!response.ok) throw new Error(response.statusText);
+      if (response.status !== 204) redraw(live, (await parse(response)).getElementById("live"));
+      byId("stale").hidden = true;
+    } catch {
+      byId("stale").hidden = false;
+    }
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+function problem(text) {
+  return Object.assign(document.createElement("p"), { className: "notice bad", role: "alert", textContent: text });
+}
+
+// The report replaces only what is below the form, so the chosen files stay chosen.
+async function runTrial(form) {
+  const result = byId("result");
+  result.replaceChildren(Object.assign(document.createElement("p"), { className: "notice", textContent: "Checking…" }));
+  try {
+    const answer = await parse(await fetch(form.action, { method: "POST", body: new FormData(form) }));
+    const report = answer.getElementById("result");
+    result.replaceChildren(...(report ? report.children : [problem(answer.getElementById("problem").textContent)]));
+  } catch {
+    result.replaceChildren(problem("The desk did not answer. Check that it is running, and try again."));
+  }
+  form.ariaBusy = "false";
+  result.focus();
+}
+
+async function load(section) {
+  section.lastElementChild.textContent = "Trying each connection…";
+  try {
+    section.replaceWith((await parse(await fetch(section.dataset.load))).getElementById(section.id) ?? section);
+  } finally {
+    section.lastElementChild.textContent = "They could not be tried.";
+  }
+}
+
+const decisionInView = new IntersectionObserver((entries) =>
+  document.body.classList.toggle("deciding", entries.at(-1).isIntersecting),
+);
+
+function settle() {
+  for (const field of nameFields()) field.value ||= localStorage.getItem(NAME_KEY) ?? "";
+  decisionInView.disconnect();
+  if (byId("decide")) decisionInView.observe(byId("decide"));
+  markChosenFold();
+}
+
+// `:target` forgets an element that was redrawn.
+function markChosenFold() {
+  for (const fold of document.querySelectorAll(".fold")) fold.classList.toggle("chosen", location.hash === `#${fold.id}`);
+}
+
+addEventListener("hashchange", markChosenFold);
+
+addEventListener("input", ({ target }) => {
+  if (target.name === "by") {
+    localStorage.setItem(NAME_KEY, target.value);
+    for (const field of nameFields()) if (field !== target) field.value = target.value;
+  } else if (target.id) {
+    touched.set(target.id, target.type === "checkbox" ? { checked: target.checked } : { value: target.value });
+  }
+});
+
+addEventListener("click", ({ target }) => {
+  const details = target.closest("summary")?.parentElement;
+  if (details?.id) touched.set(details.id, { open: !details.open });
+});
+
+addEventListener("submit", (event) => {
+  const form = event.target;
+  const action = event.submitter?.getAttribute("formaction") ?? "";
+  if (form.method !== "post" || action.includes("want=")) return; // a download leaves the page as it is
+  if (form.ariaBusy === "true") return event.preventDefault();
+  if (form.id === "try") {
+    const bytes = [...new FormData(form).values()].reduce((sum, part) => sum + (part.size ?? part.length), 0);
+    if (bytes > form.dataset.megabytes * 2 ** 20) {
+      byId("result").replaceChildren(problem(`That is over ${form.dataset.megabytes} MB. Use the command line for it.`));
+      return event.preventDefault();
+    }
+  }
+  form.ariaBusy = "true";
+  if (form.id === "try" && !action) {
+    event.preventDefault();
+    runTrial(form);
+  }
+});
+
+addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = "false";
+});
+
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+
+if (byId("live")) setTimeout(poll, POLL_MS);
+document.querySelectorAll("[data-load]").forEach(load);
+settle();

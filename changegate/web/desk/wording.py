@@ -1,0 +1,113 @@
+"""How values read on a page."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import quote
+
+from markupsafe import Markup, escape
+
+from changegate.config.secrets import scrub
+from changegate.errors import ChangegateError
+from changegate.model.process import Stage
+from changegate.model.review import Posture
+from changegate.review.words import count
+
+POSTURES = {
+    Posture.BLOCKED_BY_GOVERNANCE: "Blocked by governance",
+    Posture.NEEDS_EVIDENCE: "Needs evidence",
+    Posture.NEEDS_OWNER: "Needs an owner",
+    Posture.READY: "Ready for a decision",
+    Posture.CLEAR: "Clear",
+}
+STAGES = {
+    Stage.TRACING: "Tracing what this change touches",
+    Stage.WAITING: "Waiting for a person",
+    Stage.APPLYING: "Applying the approved plan",
+    Stage.PROPOSED: "Approved and proposed",
+    Stage.CLEAR: "Clear: nothing to fix",
+    Stage.RESOLVED: "Resolved",
+    Stage.REJECTED: "Rejected",
+    Stage.EXPIRED: "Expired without a decision",
+    Stage.SUPERSEDED: "Superseded by a newer change",
+}
+# DataHub's address for each type of entity. Any other is found through its search.
+_CATALOG_PAGES = {
+    "dataset": "dataset",
+    "dashboard": "dashboard",
+    "chart": "chart",
+    "dataJob": "tasks",
+    "dataFlow": "pipelines",
+    "mlModel": "mlModels",
+    "document": "document",
+}
+# Controls, and the marks that hide text or reorder what is around them.
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff]")
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+
+
+def visible(text: str) -> str:
+    return _UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
+
+
+def clip(value: object, longest: int = 400) -> str:
+    text = ("" if value is None else str(value)).replace("\r\n", "\n")
+    if len(text) <= longest:
+        return visible(text)
+    return f"{visible(text[:longest])}… ({len(text) - longest:,} more characters)"
+
+
+def prose(value: object, longest: int = 1200) -> Markup:
+    """A message, with what it puts in backticks set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(clip(value, longest)))))
+
+
+def explained(error: ChangegateError) -> Markup:
+    return prose(scrub(str(error)))
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def duration(span: timedelta) -> str:
+    seconds = span.total_seconds()
+    exact = next(((unit, size) for unit, size in _UNITS if seconds >= size and not seconds % size), None)
+    return count(int(seconds // exact[1]), exact[0]) if exact else f"{seconds:g} seconds"
+
+
+def ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    unit = next(((unit, size) for unit, size in _UNITS[:-1] if seconds >= size), None)
+    return f"{count(int(seconds // unit[1]), unit[0])} ago" if unit else "just now"
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def web_link(url: object) -> str | None:
+    """Escaping does not disarm a `javascript:` address."""
+    return url if isinstance(url, str) and url.lower().startswith(("http://", "https://")) else None
+
+
+def catalog_link(urn: str, catalog: str | None) -> str | None:
+    if not (web_link(catalog) and urn.startswith("urn:li:")):
+        return None
+    section, name = _CATALOG_PAGES.get(urn.split(":")[2]), quote(urn, safe="")
+    return f"{catalog}/{section}/{name}" if section else f"{catalog}/search?query={name}"
+
+
+def change_path(change_id: str) -> str:
+    return f"/changes/{quote(change_id, safe='')}"
+
+
+TABLES: dict[str, Any] = {"POSTURES": POSTURES, "STAGES": STAGES}
+FILTERS: dict[str, Callable[..., Any]] = {
+    **{f.__name__: f for f in (clip, prose, explained, spaced, duration, ago, utc)},
+    **{f.__name__: f for f in (web_link, catalog_link, change_path)},
+    "number": "{:,}".format,
+    "json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
+}
