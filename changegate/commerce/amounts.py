@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from changegate.commerce.claims import Number, Unreadable, quoted
+from changegate.commerce.values import FULL_WIDTH
 
 # ISO 4217. Every other currency has two decimals.
 _DECIMALS = {
@@ -17,6 +18,7 @@ _SIGNS = {
     "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₽": "RUB", "₺": "TRY", "₪": "ILS", "zł": "PLN",
     "kč": "CZK", "r$": "BRL", "us$": "USD", "c$": "CAD", "ca$": "CAD", "a$": "AUD", "au$": "AUD",
     "nz$": "NZD", "$": "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP", "¥": "JPY CNY",
+    "円": "JPY",
     "kr": "SEK NOK DKK ISK", "kr.": "SEK NOK DKK ISK",
 }  # fmt: skip
 _SPACES = " \u00a0\u202f\u2009'’"
@@ -67,7 +69,7 @@ def read_amount(text: str, currency: str | None = None, minor_units: bool = Fals
         return Amount(Decimal(plain[1]), plain[2])
     if isinstance(text, Number) and _EXPONENT.fullmatch(text):
         text = Number(f"{Decimal(text):f}")
-    written = _WRITTEN.fullmatch(text)
+    written = _WRITTEN.fullmatch(text.translate(FULL_WIDTH))
     if not written:
         raise _no_amount(text)
     own, one_of = _currency_in(written[1], written[3], text)
@@ -86,7 +88,7 @@ def respell(
     model: str, value: Decimal, currency: str | None, *, minor_units: bool = False, recode: bool = False
 ) -> str:
     """`value` as `model` is written. `recode` also replaces the model's currency."""
-    written = _WRITTEN.fullmatch(model)
+    written = _WRITTEN.fullmatch(model.translate(FULL_WIDTH))
     if not written:
         return Number(shown(value, currency))
     before, after = written[1], written[3]

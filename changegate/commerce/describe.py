@@ -39,6 +39,8 @@ def describe(name: str, content: bytes, now: datetime) -> dict[str, Any]:
         shop_wide = [entry for entry in reading.entries if entry.shop_wide]
         items = [_entry(name, entry, reading, shop_wide, now) for entry in offers or shop_wide]
         gaps += _repeats(name, offers)
+    if not items and not gaps:
+        gaps = [Gap(reason=f"{name} lists no item.", subject=name, file=name)]
     return {
         "format": format,
         "items": items,

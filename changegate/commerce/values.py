@@ -7,8 +7,11 @@ from functools import lru_cache
 
 from changegate.commerce.claims import Number, Unreadable, by_alias, quoted
 
+# Digits and marks as Japanese and Chinese keyboards type them.
+FULL_WIDTH = str.maketrans("０１２３４５６７８９．，￥", "0123456789.,¥")
+
 _COUNT = re.compile(
-    r"([+-]?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:[, \u00a0\u202f'][0-9]{3})+))(?:[.,]00?)?(\s*[^\W\d]+)?"
+    r"([+-]?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:[., \u00a0\u202f'][0-9]{3})+))(?:[.,]00?)?(\s*[^\W\d]+)?"
 )
 _RATE = re.compile(r"([0-9]{1,3}(?:[.,][0-9]{1,8})?)(\s*%)?")
 _YES_NO = (("true", "false"), ("yes", "no"), ("y", "n"), ("1", "0"), ("on", "off"), ("wahr", "falsch"))
@@ -26,17 +29,19 @@ _AVAILABILITY = by_alias(
 _SCHEMA_ORG = re.compile(r"(?:https?://(?:www\.)?schema\.org/|schema:)?", re.I)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096, typed=True)
 def read_count(text: str) -> int:
-    written = _COUNT.fullmatch(text)
+    written = _COUNT.fullmatch(text.translate(FULL_WIDTH))
     unit = (written[2] or "").strip().lower() if written else ""
-    if not written or unit not in ("", "d", "day", "days", "unit", "units", "pcs"):
+    # A count has no fraction, so 1.200 is grouped, unless it is a number of JSON or YAML.
+    fraction = written and isinstance(text, Number) and "." in written[1]
+    if not written or fraction or unit not in ("", "d", "day", "days", "unit", "units", "pcs"):
         raise Unreadable(f"{quoted(text)} is no whole number; write digits only")
     return int(re.sub(r"[^0-9-]", "", written[1]))
 
 
 def respell_count(model: str, value: int) -> str:
-    written = _COUNT.fullmatch(model)
+    written = _COUNT.fullmatch(model.translate(FULL_WIDTH))
     return type(model)(f"{value}{model[written.end(1) :] if written else ''}")
 
 

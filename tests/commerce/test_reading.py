@@ -64,13 +64,23 @@ FEED = "id,title,price,availability\n007,Größe,19.90 EUR,in stock\nB,Lid,5.00 
             "Spring feed\n\n" + FEED.replace("id,title,price,availability", "ID,Titel,Preis,Verfügbarkeit")
         ).encode(),
         gzip.compress(FEED.encode()),
+        FEED.replace("19.90", "１９．９０").encode(),
+        FEED.replace("Lid", "L\0id").encode(),
+        (FEED + "Total,,24.90,\n").encode(),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_feed_reads_the_same_however_it_was_saved(saved):
     read = describe("feed", saved, NOW)
     items = [(item["id"], item["price"], item["currency"], item["available"]) for item in read["items"]]
     assert (items, read["gaps"]) == ([("007", "19.90", "EUR", True), ("B", "5.00", "EUR", False)], [])
+
+
+@pytest.mark.parametrize("written", ["1200", "1.200", "1,200", "1 200", "1200.00", "１２００", "1200 pcs"])
+def test_a_count_is_read_however_it_is_grouped(written):
+    assert (
+        describe("feed", f"id;price;quantity\nA;1;{written}\n".encode(), NOW)["items"][0]["quantity"] == 1200
+    )
 
 
 def test_a_declared_older_encoding_is_heeded():
@@ -112,6 +122,8 @@ def test_a_bad_file_is_refused_with_its_cause(content, cause):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ("id,price,availability\n", "lists no item"),
+        ('{"item_id": "A", "price": "1 USD", "inventory_quantity": 1.200}', "no whole number"),
         ("id,price,availability\nA,1 USD,in stock\nB,1", "line 3: the file ends after 2 of 3 cells"),
         (
             rss("<g:id>A</g:id><g:price>1 USD</g:price><g:price>2 USD</g:price>"),

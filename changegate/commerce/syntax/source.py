@@ -41,7 +41,7 @@ class Source:
         self.head = self.open_text().read(_HEAD)
         if not self.head.strip():
             raise BadInput(f"{name} is empty", "Export or generate it again.")
-        if "\0" in self.head[:4096]:
+        if self.head.count("\0", 0, 4096) > 2:
             raise BadInput(f"{name} is not a text file", "Save it as CSV, XML, JSON or YAML.")
         self._line_end = "\r" if "\r" in self.head and "\n" not in self.head else "\n"
         self._cursor = (0, 1)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MAX_CELL = 16 * 1024**2
 HEADER_WITHIN = 30
+_TOTALS = ("Total", "TOTAL", "Totals", "Grand Total")  # the last row of a spreadsheet
 
 csv.field_size_limit(MAX_CELL)
 
@@ -58,6 +59,8 @@ class Table:
                 first, line = line, self.header_line + reader.line_num + 1
                 if not any(row) or row == self.header or (not row[0].strip() and not "".join(row).strip()):
                     continue
+                if row[0] in _TOTALS and 2 * row.count("") >= width - 2:
+                    continue
                 if len(row) > width and "".join(row[width:]).strip():
                     self._skip(
                         first,
@@ -66,7 +69,7 @@ class Table:
                     )
                 elif len(row) >= width:
                     yield first, row
-                elif len(row) == 1 and row[0].startswith("#"):
+                elif len(row) == 1 and row[0].startswith(("#", "```")):
                     continue
                 elif not cut and self._ends_abruptly(line - 1):
                     self._skip(
