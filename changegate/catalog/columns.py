@@ -50,14 +50,13 @@ def search_columns(
         spellings = [field for field in known if _is_part_of(field.name, column)]
         for start in sorted(spellings, key=lambda field: (len(records.parents[field.parent] & twins), field)):
             if all(hit.field != start for hit in found):
-                listed = reach.list_from(start)
-                fields = [Field(urn, path) for urn, paths in listed.columns.items() for path in paths]
+                fields = reach.list_from(start).fields
                 # The path tool sees only what is ingested, which a dbt source's own table may not be.
                 visible = (
                     one for one in (start, *fields) if one.parent in twins and not records.hidden(one.parent)
                 )
                 shown = next(visible, None)
-                found += [Hit(listed.degrees[field.parent], field, shown) for field in fields]
+                found += [Hit(degree, field, shown) for field, degree in fields.items()]
     return hits
 
 

@@ -21,8 +21,8 @@ DEEPEST = 1_000
 @dataclass(frozen=True)
 class Listing:
     total: int | None
-    degrees: dict[str, int]
-    columns: dict[str, list[str]]
+    degrees: dict[str, int]  # by URN: how many hops away it is
+    fields: dict[Field, int]
 
     @property
     def complete(self) -> bool:
@@ -45,11 +45,14 @@ def downstream_of(tools: "McpTools", start: str | Field, calls: list[ToolCall]) 
         if not page.get("searchResults") or len(rows) >= min(page.get("total", 0), RESULT_WINDOW):
             break
     named = {row["entity"]["urn"]: row for row in rows if row.get("entity", {}).get("urn")}
-    return Listing(
-        total=totals.pop() if len(totals) == 1 else None,
-        degrees={urn: row.get("degree", 0) for urn, row in named.items()},
-        columns={urn: row.get("lineageColumns", []) for urn, row in named.items()},
-    )
+    degrees: dict[str, int] = {urn: row.get("degree", 0) for urn, row in named.items()}
+    fields: dict[Field, int] = {}
+    for urn, row in named.items():
+        # A server may give a field as a row of its own, and not under its dataset.
+        own = field_of(urn)
+        reached = [own] if own else [Field(urn, path) for path in row.get("lineageColumns", ())]
+        fields |= dict.fromkeys(reached, degrees[urn])
+    return Listing(totals.pop() if len(totals) == 1 else None, degrees, fields)
 
 
 def path_between(tools: "McpTools", source: Field, target: Field, calls: list[ToolCall]) -> list[Field]:

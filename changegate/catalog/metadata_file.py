@@ -1,7 +1,10 @@
 """Reads a DataHub metadata file: proposals, patches and snapshots."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +38,39 @@ def proposals_in(
     if not isinstance(entries, list) or not entries:
         raise BadInput(f"{path} holds no metadata", _REMEDY)
     proposals = []
+    skipped: Counter[str] = Counter()
     for number, entry in enumerate(entries, start=1):
         try:
-            if isinstance(entry, dict) and "bucket" in entry:
-                warn(f"{path}: entry {number} was skipped: DataHub has dropped that form of usage data.")
+            if foreign := _foreign_aspect(entry):
+                skipped[foreign] += 1
             else:
                 proposals += _snapshot(entry) if "proposedSnapshot" in entry else [_proposal(entry)]
         except (BadInput, *WRONG_SHAPE) as error:
             cause = error.cause if isinstance(error, BadInput) else "it is neither a proposal nor a snapshot"
             about = f" ({entry['entityUrn']})" if isinstance(entry, dict) and "entityUrn" in entry else ""
             raise BadInput(f"{path}, entry {number}{about}: {cause}. Nothing was loaded", _REMEDY) from None
+    if not proposals:
+        raise BadInput(
+            f"{path} holds only aspects that DataHub does not define: {', '.join(skipped)}", _REMEDY
+        )
+    for name, count in skipped.items():
+        warn(f"{path}: skipped {name} ({count:,}), which is no aspect of open-source DataHub.")
     return proposals
+
+
+def _foreign_aspect(entry: Any) -> str | None:
+    """Exports also hold custom, retired and Cloud-only aspects. A misspelt one of DataHub's is not such."""
+    if "bucket" in entry:
+        return "usage buckets"
+    name = entry.get("aspectName")
+    return name if name and not _resembles_an_aspect(name) else None
+
+
+@cache
+def _resembles_an_aspect(name: str) -> bool:
+    return bool(
+        get_close_matches(name.lower(), [known.lower() for known in model.ASPECT_NAME_MAP], cutoff=0.9)
+    )
 
 
 def _snapshot(entry: dict[str, Any]) -> list[model.MetadataChangeProposalClass]:

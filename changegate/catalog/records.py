@@ -95,6 +95,5 @@ def _is_twin_edge(upstream: str, urn: str, record: Record) -> bool:
     if is_dbt(urn) and subtypes and "source" not in subtypes:
         return False
     # Either name may start with a platform instance of its own.
-    one, other = (name_in(each).lower().split(".") for each in (upstream, urn))
-    shared = min(len(one), len(other), 3)
-    return one[-shared:] == other[-shared:]
+    table, node = (name_in(each).lower().split(".") for each in sorted((upstream, urn), key=is_dbt))
+    return table[-min(len(node), 3) :] == node[-3:]

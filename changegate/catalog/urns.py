@@ -60,8 +60,8 @@ def platform_of(urn: str) -> str | None:
 
 
 def field_of(urn: str) -> Field | None:
-    key = key_of(urn)
-    return Field(key[0], key[1]) if kind_of(urn) == "schemaField" and len(key) == 2 else None
+    key = key_of(urn) if urn.startswith("urn:li:schemaField:") else ()
+    return Field(*key) if len(key) == 2 else None
 
 
 def column_name(path: str) -> str:

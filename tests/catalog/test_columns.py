@@ -46,9 +46,7 @@ def test_every_spelling_of_a_column_is_followed(catalog, given, tables):
 )
 def test_a_column_with_an_awkward_name_is_followed_and_no_further(catalog, given, tables, name, path):
     a, b, c, _ = tables
-    given(m.schema(a, name), m.fed_by(b, columns={m.field(a, path): "x"}), m.fed_by(c, a), m.fed_by(a))
-    if name == "at":
-        given(m.schema(a, name, path))
+    given(m.schema(a, path), m.fed_by(b, columns={m.field(a, path): "x"}), m.fed_by(c, a))
     assert catalog.trace(a, [], columns=[name]).column_reach[name] == {b: ("x",)}
 
 
@@ -64,6 +62,19 @@ def test_the_walk_goes_on_from_a_consumer_that_only_column_lineage_knows(catalog
     )
     lineage = catalog.trace(a, [], columns=["id"])
     assert (lineage.edges, lineage.gaps) == (((chart, board), (a, chart)), ())
+
+
+def test_a_field_listed_as_a_row_of_its_own_counts_for_its_dataset(catalog, given, rewrite, tables):
+    a, b, _, _ = tables
+    given(m.schema(a, "id"), m.fed_by(b, columns={m.field(a, "id"): "key"}))
+
+    def ungroup(answer):
+        for row in answer["searchResults"]:
+            row["entity"] = row["paths"][0]["path"][-1]
+
+    rewrite("searchAcrossLineage", ungroup)
+    lineage = catalog.trace(a, [], columns=["id"])
+    assert (lineage.downstream, lineage.column_reach["id"]) == ((b,), {b: ("key",)})
 
 
 def test_column_edges_that_the_index_loses_are_found(catalog, given, tables):

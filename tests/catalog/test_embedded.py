@@ -24,9 +24,9 @@ from changegate.errors import BadInput, Unavailable
 from tests.catalog import metadata as m
 
 LINEAGE = """query ($urn: String!, $count: Int, $fresh: Boolean) {
-  searchAcrossLineage(input: {urn: $urn, direction: DOWNSTREAM, count: $count, searchFlags: {skipCache: $fresh}}) {
-    total count
-  }
+  searchAcrossLineage(
+    input: {urn: $urn, direction: DOWNSTREAM, count: $count, searchFlags: {skipCache: $fresh}}
+  ) { total count }
 }"""
 
 

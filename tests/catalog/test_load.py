@@ -35,6 +35,7 @@ def test_a_file_that_is_no_metadata_is_bad_input(catalog, tmp_path, content, cau
         ({"proposedSnapshot": {"x": 1}}, "snapshot"),
         (m.live("urn:li:dataset:orders"), "not a valid URN"),
         (m.aspect(SOME, "chartInfo"), "no aspect named chartInfo"),
+        (m.aspect(SOME, "upstreamLinage"), "no aspect named upstreamLinage"),
         (m.aspect(SOME, "ownership", owners="ana"), "shape of ownership"),
         (m.fed_by(SOME, "orders"), "refers to 'orders'"),
         (m.live(SOME) | {"changeType": "PATCH", "aspect": {"json": [{"op": "move", "path": "/a"}]}}, "patch"),
@@ -52,6 +53,12 @@ def test_a_load_that_the_catalog_stops_says_how_far_it_came(catalog, write_file,
     entries = [m.live(m.dataset(f"{db}.t{number}")) for number in range(200)]
     with pytest.raises(Refused, match="200 of the 201"):
         catalog.load(write_file(*entries, entries[0] | {"changeType": "CREATE"}))
+
+
+def test_an_aspect_of_another_edition_is_skipped_aloud(catalog, write_file, db):
+    notes = []
+    assert catalog.load(write_file(m.live(m.dataset(db)), m.aspect(SOME, "costForecast")), notes.append) == 1
+    assert ["skipped costForecast (1)" in note for note in notes] == [True]
 
 
 def test_a_property_may_be_defined_after_its_use(catalog, write_file, db):

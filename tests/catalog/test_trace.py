@@ -173,6 +173,12 @@ def test_a_model_is_not_the_twin_of_a_parent_with_the_same_name(catalog, given, 
     assert catalog.trace(parent, []).downstream == (model,)
 
 
+def test_a_consumer_that_shares_only_a_models_last_name_is_not_its_twin(catalog, given, db):
+    model, topic = m.dataset(f"shop.main.{db}", "dbt"), m.dataset(db, "kafka")
+    given(m.live(model), m.fed_by(topic, model))
+    assert catalog.trace(model, []).downstream == (topic,)
+
+
 def test_a_rival_authority_is_among_the_assets(catalog, given, db):
     (source, feed), entries = chain(db, 2)
     rival = m.dataset(f"{db}.erp")

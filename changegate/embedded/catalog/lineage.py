@@ -29,7 +29,7 @@ class LineageSearch:
         # Fields are reported by the entity that has them.
         ends: dict[str, list[str]] = {}
         for urn in walk:
-            field = field_of(urn) if urn.startswith("urn:li:schemaField:") else None
+            field = field_of(urn)
             ends.setdefault(field.parent if field else urn, []).append(urn)
 
         def path_to(urn: str) -> Json:
