@@ -43,7 +43,7 @@ def random_sql(dice, tables):
             f"with s as (select * from {P}) select s.* from s, (select max({u}) hi from {Q}) where {x} < hi",
             f"select {x} as {n} from {P} union all select {u} from {Q}",
             f"select * from {P} union all select * from {Q}",
-            f"select length(to_json(l)::text) as {n} from {P} l",
+            f"select (hash(to_json(l)) % 1000)::int as {n} from {P} l",
             f"select {x} + 1 as {y}, {z} as {n} from {P} where {y} > 1",
         ]
     )

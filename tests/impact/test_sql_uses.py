@@ -91,6 +91,7 @@ def test_what_only_looks_like_a_use_is_no_hit(sql):
     "sql",
     [
         "select distinct * from t",
+        "select * exclude (id, v) from t",
         "select * from t union all select * from u",
         "select * from t order by 2",
         "select b from t as x(a, b)",

@@ -112,6 +112,7 @@ class QueryBinder:
             if isinstance(item, exp.Alias):
                 scope.aliases.setdefault(fields[-1].name, fields[-1])
         output = Relation(tuple(fields), is_open)
+        self._note(node, Via.ONLY, output.fields, bool(fields) or is_open)
         for key, clause in children(node):
             if key not in _BOUND_APART:
                 self._clause(clause, scope, ctes, output)

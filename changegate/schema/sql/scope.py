@@ -22,6 +22,7 @@ class Via(StrEnum):
     POSITION = "takes columns by position"
     UNION = "lines columns up in a set operation"
     DUPLICATE = "would have two columns of one name"
+    ONLY = "has no other column"
     WRITE = "writes to it"
 
 
