@@ -100,7 +100,9 @@ def judge_sql(
     verdict = _verdict(asset, template, compiled, terrain, in_file=file is not None)
     if raw and not template and not verdict.uses and _BRANCH.search(raw):
         # The compiled text holds one branch, and the others could not be parsed.
-        uses = _mentions(raw, _lost(verdict.read, terrain), "names it in a Jinja branch that cannot be read")
+        uses = _mentions(
+            raw, _lost(verdict.read, terrain), "names the column in a Jinja branch that cannot be read"
+        )
         return replace(verdict, uses=uses, in_file=file is not None)
     return verdict
 
@@ -149,7 +151,7 @@ def _cannot_follow(asset: Asset, output: Shape, template: Examined | None, terra
     lost = {field.name: field.cause for field in output.lost if field.cause is not None}
     if template and (setting := mention(template.query.text, lost, template.query.jinja.configured)):
         line, sql = line_at(template.query.text, setting.start())
-        return [Use(output.harms, "names it in its dbt config", line, sql)]
+        return [Use(output.harms, "names the column in its dbt config", line, sql)]
     if lost and kept in ("incremental", "snapshot"):
         return [Use(output.harms, "adds rows with `*` to a stored table that has the old column")]
     how = fixed_columns(asset, output, terrain)
@@ -159,7 +161,7 @@ def _cannot_follow(asset: Asset, output: Shape, template: Examined | None, terra
 def fixed_columns(asset: Asset, output: Shape, terrain: Terrain) -> str | None:
     """Why the consumer cannot take on the columns that `*` would give it, if it cannot."""
     if (output.lost or output.gained) and not terrain.contracted.isdisjoint(dbt_name(asset)):
-        return "passes it on with `*`, and its dbt contract fixes its columns"
+        return "passes the column on with `*`, and its dbt contract fixes its columns"
     kept = asset.dbt.materialization if asset.dbt else None
     is_view = kept == "view" or (kept is None and not _STORES_ROWS.match(asset.sql or ""))
     if asset.platform == "snowflake" and is_view and len(output.before.fields) != len(output.after.fields):
@@ -199,7 +201,7 @@ def _mentions(text: str, lost: list[Field], how: str) -> tuple[Use, ...]:
 
 def unreadable_uses(text: str, terrain: Terrain, named: Sequence[str]) -> tuple[Use, ...]:
     """For text that cannot be followed: a table's name together with a name that it loses."""
-    how = "names it in SQL that cannot be read"
+    how = "names the column in SQL that cannot be read"
     gone = [cause for urn in named if (cause := terrain.shape(urn).after.gone) is not None]
     whole = (Use(frozenset(gone), how, certain=False),) if gone else ()
     return whole + _mentions(text, _lost(named, terrain), how)

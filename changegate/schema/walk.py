@@ -165,7 +165,9 @@ class Impact:
         gone = {cause for parent in parents if (cause := self.terrain.shape(parent).after.gone) is not None}
         proven = frozenset(gone | {cause for parent in parents for cause in self._derives(asset, parent)})
         if proven:
-            how = "reads the table" if gone else "takes values from it, by the catalog's column lineage"
+            how = (
+                "reads the table" if gone else "takes values from the column, by the catalog's column lineage"
+            )
             return Hit(asset, Effect.BREAKS, proven, self._path(asset.urn, parents, proven), how)
         if sql:
             why = "its SQL does not show how" if sql.sees_all else "macros hide its SQL"
@@ -209,7 +211,9 @@ class Impact:
             return None
         causes = frozenset(f.cause for f in (*output.lost, *output.gained) if f.cause is not None)
         path = self._path(asset.urn, read, causes)
-        return Hit(asset, Effect.RESHAPED, causes, path, "passes it on with `*`, so its own columns change")
+        return Hit(
+            asset, Effect.RESHAPED, causes, path, "passes the column on with `*`, so its own columns change"
+        )
 
     def _add_unconnected(self, walked: set[str]) -> None:
         """The catalog's walk passes through deleted assets, and so finds consumers that no edge reaches."""

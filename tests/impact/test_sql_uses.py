@@ -220,7 +220,7 @@ def test_a_table_that_goes_breaks_every_reader(sql, op):
 
 
 def test_a_cycle_ends():
-    tables = World().add("t", "k").add("a", sql="select t.* from t, b", reads="t b")
+    tables = World().add("t", "k v").add("a", sql="select t.* from t, b", reads="t b")
     assert tables.add("b", sql="select k from a", reads="a").effects(drop("k")) == {
         "a": "downstream",
         "b": "breaks",

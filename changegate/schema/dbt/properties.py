@@ -103,7 +103,7 @@ class _Editor:
         for call in _CALL.finditer(self._text, *span):
             node = _table(call)
             if found := mention(self._text, self._moves_of(node), [span]):
-                why = "a semantic model or a unit test names it"
+                why = "a semantic model or a unit test names the column"
                 self.results.append(Leftover(node, found[0], why, self._line(found.start())))
 
     def _scalar(self, node: ScalarNode, owner: TableName, moves: Moves) -> None:

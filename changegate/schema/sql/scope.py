@@ -12,18 +12,18 @@ from changegate.schema.sql.shapes import Field, Relation
 class Via(StrEnum):
     """How SQL depends on a relation. The values are used in sentences."""
 
-    NAME = "names it"
+    NAME = "names the column"
     TABLE = "reads the table"
-    USING = "joins on it with USING"
-    NATURAL = "joins on it with NATURAL JOIN"
-    STAR_OPTION = "names it in an option of `*`"
+    USING = "joins on the column with USING"
+    NATURAL = "joins on the column with NATURAL JOIN"
+    STAR_OPTION = "names the column in an option of `*`"
     ROW = "uses the whole row"
     DISTINCT = "groups by every column"
     POSITION = "takes columns by position"
     UNION = "lines columns up in a set operation"
     DUPLICATE = "would have two columns of one name"
     ONLY = "has no other column"
-    WRITE = "writes to it"
+    WRITE = "writes to the column"
 
 
 @dataclass(frozen=True, slots=True)

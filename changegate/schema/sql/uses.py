@@ -119,8 +119,8 @@ def _how(old: Reading, new: Reading) -> str:
     if not was:
         return f"has another `{old.node.name}`{where}, which the new name would clash with or replace"
     if new.fields and was != now:
-        return f"names it{where}, where the name would silently mean another column"
-    return f"names it{where}"
+        return f"names the column{where}, where the name would silently mean another column"
+    return f"names the column{where}"
 
 
 def _use(query: Query, reading: Reading, causes: frozenset[int], how: str, *, certain: bool = True) -> Use:
@@ -136,7 +136,7 @@ def _narrow_casts(query: Query, before: Binding, operations: Sequence[Operation]
         if cause is not None and operations[cause].op is Op.CHANGE_TYPE and isinstance(cast, exp.Cast):
             target = cast.to.sql(query.dialect)
             if narrows(operations[cause].to, target, query.dialect):
-                how = f"casts it to {target}, which cannot hold the wider values"
+                how = f"casts the column to {target}, which cannot hold the wider values"
                 yield _use(query, reading, frozenset({cause}), how)
 
 
@@ -153,7 +153,7 @@ def _unfilled(query: Query, shapes: Shapes, operations: Sequence[Operation]) -> 
                 line, sql = line_at(query.text, offset(table) or 0)
                 # A column that becomes NOT NULL may have a default, which the catalog does not show.
                 certain = operations[field.cause].required
-                yield Use(frozenset({field.cause}), "inserts rows without it", line, sql, certain)
+                yield Use(frozenset({field.cause}), "inserts rows without the column", line, sql, certain)
 
 
 def _is_name_in_a_string(node: exp.Expr) -> bool:
@@ -177,10 +177,10 @@ def _out_of_sight(query: Query, before: Binding, lost: list[Field]) -> Iterator[
             unbound = isinstance(node, exp.Column) and id(node) not in bound
             if (unbound or _is_name_in_a_string(node)) and node.name.lower() in causes:
                 line, sql = line_at(query.text, offset(node) or 0)
-                how = "names it in SQL that could not be followed"
+                how = "names the column in SQL that could not be followed"
                 yield Use(frozenset({causes[node.name.lower()]}), how, line, sql, certain=False)
     found = mention(query.text, causes, query.jinja.quoted if query.complete else None)
     if found:
         line, sql = line_at(query.text, found.start())
         cause = causes.get(found[0].lower(), min(causes.values()))
-        yield Use(frozenset({cause}), "names it in Jinja", line, sql, certain=False)
+        yield Use(frozenset({cause}), "names the column in Jinja", line, sql, certain=False)
