@@ -132,7 +132,8 @@ def test_a_rebuild_gives_the_renames_that_it_shows_and_a_gap_for_the_rest():
     [
         "DROP TABLE t;\nCREATE TABLE t (a int)",
         "DROP VIEW IF EXISTS t;\nCREATE VIEW t AS SELECT 1",
-        "ALTER TABLE t RENAME TO old;\nCREATE TABLE t (a int); INSERT INTO t SELECT a FROM old; DROP TABLE old",
+        "ALTER TABLE t RENAME TO old;\nCREATE TABLE t (a int); INSERT INTO t SELECT a FROM old; "
+        "DROP TABLE old",
         "CREATE TABLE n LIKE t;\nRENAME TABLE t TO old, n TO t",
         "ALTER TABLE t RENAME TO x;\nALTER TABLE u RENAME TO t; ALTER TABLE x RENAME TO u",
     ],
@@ -149,7 +150,8 @@ def test_a_dump_that_drops_its_tables_is_one_gap():
 
 def test_an_entity_framework_script_is_read_through_its_guards():
     migration = read(
-        "BEGIN TRANSACTION;\nGO\nIF NOT EXISTS (SELECT * FROM [__EFMigrationsHistory] WHERE [MigrationId] = N'1')\n"
+        "BEGIN TRANSACTION;\nGO\nIF NOT EXISTS (SELECT * FROM "
+        "[__EFMigrationsHistory] WHERE [MigrationId] = N'1')\n"
         "BEGIN\n  DECLARE @var0 sysname;\n  SELECT @var0 = [d].[name] FROM [sys].[default_constraints] [d];\n"
         "  IF @var0 IS NOT NULL EXEC(N'ALTER TABLE [t] DROP CONSTRAINT [' + @var0 + '];');\n"
         "  ALTER TABLE [t] DROP COLUMN [a];\nEND;\nGO\nCOMMIT;\nGO\n"
@@ -203,6 +205,13 @@ def test_an_unknown_dialect_is_refused_with_the_known_ones():
 def test_a_file_that_cannot_be_read_is_never_an_empty_success(content, name, cause):
     (gap,) = read(content, name=name).gaps
     assert cause in gap.reason and gap.blocking
+
+
+def test_a_long_run_of_rows_hides_nothing_and_keeps_line_numbers():
+    rows = "INSERT INTO s.x (a, b) VALUES (1, 'DROP TABLE y;');\n" * 5000
+    migration = read(f"{rows}DROP TABLE t;\n{rows}", "postgres")
+    assert (changes(migration), migration.operations[0].line, migration.gaps) == (["drop_table t"], 5001, ())
+    assert "--dialect" in read(rows).gaps[0].reason
 
 
 def test_gaps_past_the_limit_are_counted():

@@ -23,7 +23,7 @@ def manifest(**models):
 
 
 def staged(columns):
-    return f"with source as (select * from raw.o), renamed as (select {columns} from source) select * from renamed"
+    return f"with source as (select * from o), final as (select {columns} from source) select * from final"
 
 
 @pytest.mark.parametrize(

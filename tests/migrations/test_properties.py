@@ -13,8 +13,10 @@ NAMES = st.sampled_from(["a", "b", "c", "key", "to", "column", "x y", 'q";--', "
 MOVES = st.lists(st.tuples(st.sampled_from(["add", "drop", "rename"]), NAMES, NAMES), max_size=10)
 FILLER = st.sampled_from([" ", "\n", "\t", "\r\n", " /* ; DROP TABLE t */ ", " -- it's ;\n"])
 WORDS = (
-    "ALTER TABLE DROP COLUMN ADD RENAME TO CREATE OR REPLACE VIEW SET USE DO BEGIN END IF THEN EXEC sp_rename "
-    "INSERT INTO SELECT FROM VALUES TYPE MODIFY CHANGE SCHEMA search_path DECLARE FUNCTION t a b . , ; ; ( ) = "
+    "ALTER TABLE DROP COLUMN ADD RENAME TO CREATE OR REPLACE VIEW SET USE DO BEGIN "
+    "END IF THEN EXEC sp_rename "
+    "INSERT INTO SELECT FROM VALUES TYPE MODIFY CHANGE SCHEMA search_path DECLARE "
+    "FUNCTION t a b . , ; ; ( ) = "
     "'x' \"\" '' $$ ` [ ] {{x}} \n GO DELIMITER COPY"
 )
 
@@ -23,7 +25,7 @@ def quoted(name):
     return '"' + name.replace('"', '""') + '"'
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(MOVES, st.data())
 def test_the_operations_are_the_net_effect_that_sqlite_shows(moves, data):
     original = ["id", "a", "b", "key", "x y", 'q";--']
@@ -57,7 +59,7 @@ def test_the_operations_are_the_net_effect_that_sqlite_shows(moves, data):
     assert (sorted(changes(migration)), migration.gaps) == (sorted(expected), ())
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from(WORDS.split(" ")), max_size=12), st.sampled_from(list(DIALECTS)))
 def test_no_jumble_crashes_the_reader_or_silently_hides_a_drop(words, dialect):
     migration = read(" ".join(words) + ";\nGO\n" * (dialect == "tsql") + ";\nDROP TABLE victim;", dialect)

@@ -54,6 +54,15 @@ RENAME = ["rename_column t a b"]
             "ALTER TABLE t MODIFY a varchar(9) CHARACTER SET utf8 NOT NULL AFTER z, ALGORITHM=COPY",
             ["change_type t a varchar(9)", "set_not_null t a"],
         ),
+        ("mysql", "ALTER TABLE t MODIFY a SET('x')", ["change_type t a SET('x')"]),
+        ("mysql", "RENAME TABLE Orders TO orders", ["rename_table Orders orders"]),
+        (
+            "tsql",
+            "ALTER TABLE t ADD a int, comment text",
+            ["add_column t a int", "add_column t comment text"],
+        ),
+        ("postgres", "ALTER TABLE t DROP columns", ["drop_column t columns"]),
+        ("postgres", "CREATE TEMP TABLE t (a int); DROP TABLE public.t", ["drop_table public.t"]),
         ("mysql", "RENAME TABLE a TO b, c TO d", ["rename_table a b", "rename_table c d"]),
         ("mysql", "ALTER TABLE a RENAME b", ["rename_table a b"]),
         ("mysql", "/*!50001 ALTER TABLE t RENAME COLUMN a TO b */;", RENAME),
@@ -99,7 +108,8 @@ RENAME = ["rename_column t a b"]
         ),
         (
             "sqlite",
-            "CREATE TRIGGER g AFTER INSERT ON x BEGIN SELECT CASE WHEN 1 THEN 2 END; END; ALTER TABLE [t] RENAME a TO b",
+            "CREATE TRIGGER g AFTER INSERT ON x BEGIN SELECT CASE WHEN 1 THEN 2 END; END; "
+            "ALTER TABLE [t] RENAME a TO b",
             RENAME,
         ),
     ],
@@ -138,7 +148,8 @@ def test_a_change_is_read(dialect, sql, expected):
         ("postgres", "CREATE TABLE ${schema}.n (a int); ALTER TABLE ${schema}.t OWNER TO ${owner}"),
         (
             "mysql",
-            "/*!40101 SET NAMES utf8 */; LOCK TABLES t WRITE; INSERT INTO t VALUES (1,'it\\'s;'); UNLOCK TABLES;",
+            "/*!40101 SET NAMES utf8 */; LOCK TABLES t WRITE; INSERT INTO t VALUES (1,'it\\'s;'); "
+            "UNLOCK TABLES;",
         ),
         ("mysql", "ALTER TABLE t ADD INDEX i (a), DROP FOREIGN KEY f, ENGINE=InnoDB # DROP TABLE t"),
         ("tsql", "GRANT ALTER, EXECUTE ON t TO r\nGO\nCREATE TABLE #w (a int)\nDROP TABLE #w"),
@@ -213,6 +224,8 @@ def test_an_unknown_statement_hides_none_after_it():
     [
         ("int", False),
         ("int NOT NULL", True),
+        ("int DEFAULT 0 NOT NULL; ALTER TABLE t ALTER COLUMN c DROP DEFAULT", True),
+        ("int; ALTER TABLE t ALTER c SET NOT NULL", True),
         ("int NOT NULL DEFAULT 0", False),
         ("int CHECK (a IS NOT NULL)", False),
     ],

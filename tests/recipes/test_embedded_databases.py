@@ -59,7 +59,8 @@ def test_sqlite_takes_reads_and_writes_under_both_names(who):
     with closing(Database("sqlite", who)) as db:
         db.run("PRAGMA recursive_triggers = ON;" + made.expand)
         db.run(
-            "INSERT INTO t (who) VALUES (30); INSERT INTO t (buyer) VALUES (40); INSERT INTO t (id, buyer) VALUES (9, 50)"
+            "INSERT INTO t (who) VALUES (30); INSERT INTO t (buyer) VALUES (40); "
+            "INSERT INTO t (id, buyer) VALUES (9, 50)"
         )
         db.run("UPDATE t SET who = 11 WHERE buyer = 10; UPDATE t SET buyer = 21 WHERE who = 20")
         expected = [(1, 11, "a"), (2, 21, "b"), (3, 30, "none"), (4, 40, "none"), (9, 50, "none")]

@@ -33,7 +33,8 @@ def run(postgres_url):
 
 def shape(run):
     return run(
-        "SELECT table_name, column_name, data_type, is_nullable, column_default FROM information_schema.columns"
+        "SELECT table_name, column_name, data_type, is_nullable, column_default FROM "
+        "information_schema.columns"
         " WHERE table_name IN ('t', 'u') AND column_name <> 'who_new' ORDER BY 1, ordinal_position"
     ) + run("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE connamespace = 2200 ORDER BY 1")
 
@@ -77,7 +78,8 @@ def test_both_names_of_a_renamed_column_are_read_and_written(run):
     run(made.expand)
     run("INSERT INTO t (who) VALUES (30); INSERT INTO t (buyer) VALUES (40)")
     run(
-        "UPDATE t SET who = 11 WHERE buyer = 10; UPDATE t SET buyer = 21 WHERE who = 20; UPDATE t SET note = 'c'"
+        "UPDATE t SET who = 11 WHERE buyer = 10; UPDATE t SET buyer = 21 WHERE who = 20; "
+        "UPDATE t SET note = 'c'"
     )
     assert run("SELECT who, buyer FROM t ORDER BY id") == [(11, 11), (21, 21), (30, 30), (40, 40)]
     with pytest.raises(psycopg.errors.UniqueViolation):
@@ -102,7 +104,8 @@ def test_views_that_moved_to_the_new_name_survive_the_contract_step(run):
     run(made.expand + made.view)
     run("CREATE VIEW staged AS WITH source AS (SELECT * FROM t) SELECT buyer AS who FROM source")
     run(
-        "CREATE VIEW joined WITH (security_barrier) AS SELECT buyer FROM t JOIN (SELECT 10 AS buyer) x USING (buyer)"
+        "CREATE VIEW joined WITH (security_barrier) AS SELECT buyer FROM t JOIN "
+        "(SELECT 10 AS buyer) x USING (buyer)"
     )
     run(made.contract)
     assert (
@@ -151,7 +154,8 @@ def test_both_names_of_a_renamed_table_are_read_and_written(run):
     made = scripts(RENAME_TABLE)
     run("GRANT SELECT ON t TO PUBLIC;" + made.expand)
     run(
-        "INSERT INTO u (who) VALUES (30); INSERT INTO t (who) VALUES (40); CREATE VIEW moved AS SELECT who FROM u"
+        "INSERT INTO u (who) VALUES (30); INSERT INTO t (who) VALUES (40); "
+        "CREATE VIEW moved AS SELECT who FROM u"
     )
     assert run("SELECT has_table_privilege('public', 'u', 'SELECT')") == [(True,)]
     run(made.contract)

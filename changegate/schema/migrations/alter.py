@@ -76,7 +76,7 @@ def _act(verb: str, action: Cursor, path: Path, tracker: Tracker) -> Path:
         )
     if verb not in _VERBS:
         raise Unreadable(UNKNOWN)
-    action.take("COLUMN", "COLUMNS")
+    action.take("COLUMNS" if action.peek(1) == "(" else "COLUMN", "COLUMN")
     guarded = bool(action.take("IF NOT EXISTS", "IF EXISTS"))
     for item in action.bracketed().items() if action.peek() == "(" else [action]:
         if verb == "ADD" and item is not action and is_harmless_action(f"ADD {item.shape()}"):
@@ -136,10 +136,10 @@ def _add(item: Cursor, table: Table, name: Name, tracker: Tracker, *, if_absent:
 def _alter_column(item: Cursor, table: Table, name: Name, tracker: Tracker) -> None:
     _definition_outline(item)
     if is_harmless_column_action(item.shape()):
-        column = table.columns.get(name.folded(item.dialect))
-        if column and column.added and item.take("SET DEFAULT"):
-            column.has_default = True
-            column.added.amend(required=False)
+        if default := item.take("SET DEFAULT", "DROP DEFAULT"):
+            tracker.amend_added(table, name, has_default=default == "SET DEFAULT")
+        elif item.take("DROP NOT NULL"):
+            tracker.amend_added(table, name, not_null=False)
         item.at = len(item.tokens)
     elif item.take("SET NOT NULL", "NOT NULL"):
         item.finish()
@@ -151,7 +151,9 @@ def _alter_column(item: Cursor, table: Table, name: Name, tracker: Tracker) -> N
         using = item.until().source() if item.take("USING") else None
         item.finish()
         tracker.change_type(table, name, type_, using, restated=False)
-    elif item.peek() in ("SET", "DROP", "ADD", "RESET", "RENAME"):
+    elif (
+        item.peek() in ("SET", "DROP", "ADD", "RESET", "RENAME") and item.peek(1) != "("
+    ):  # MySQL's SET(…) type
         raise Unreadable(UNKNOWN)
     else:
         _redefine(item, table, name, tracker)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.lexer import Kind, Token
 
-MAX_DEPTH = 100
 UNKNOWN = "this statement is not known to be harmless"
 
 
@@ -32,8 +31,6 @@ def with_depth(tokens: Sequence[Token], *, angles: bool = False) -> Iterator[tup
     for token in tokens:
         if token.key in ("(", "[") or (angles and token.key == "<" and previous in ("STRUCT", "ARRAY")):
             opened.append(token.key)
-        if len(opened) > MAX_DEPTH:
-            raise Unreadable(f"brackets nest deeper than the limit of {MAX_DEPTH}", token.start)
         yield len(opened), token
         if token.key in (")", "]") or (token.key == ">" and opened[-1:] == ["<"]):
             if not opened:

@@ -48,12 +48,12 @@ _ACTIONS = (
     r"(ENABLE|DISABLE|FORCE|NO FORCE) (ROW LEVEL SECURITY|KEYS|((ALWAYS|REPLICA) )?TRIGGER .+)",
     r"(OWNER TO|REPLICA IDENTITY|CLUSTER (ON|BY)|ATTACH PARTITION|DETACH PARTITION|UNSET) .+",
     r"(RE)?SET (\(|OPTIONS|TABLESPACE|LOGGED|UNLOGGED|WITHOUT|TAG|\w+ =).*",
-    r"(ENGINE|ALGORITHM|LOCK|AUTO_INCREMENT|COMMENT|ROW_FORMAT) (= )?\S+",
+    r"(ENGINE|ALGORITHM|LOCK|AUTO_INCREMENT|COMMENT|ROW_FORMAT) = \S+|COMMENT '",
     r"(CONVERT TO |DEFAULT )?(CHARACTER SET|CHARSET|COLLATE) .+",
 )
 _COLUMN_ACTIONS = (
     r"SET DEFAULT .+|DROP DEFAULT|DROP NOT NULL|COMMENT '|UNSET .+|SET (IN)?VISIBLE",
-    r"(RE)?SET (\(|STATISTICS|STORAGE|COMPRESSION|OPTIONS|TAG|MASKING POLICY|GENERATED|INCREMENT) .+",
+    r"(RE)?SET (\( \w+|STATISTICS|STORAGE|COMPRESSION|OPTIONS|TAG|MASKING POLICY|GENERATED|INCREMENT) .+",
     r"ADD GENERATED .* AS IDENTITY.*|DROP IDENTITY.*|RESTART\b.*",
 )
 _PROCEDURES = (r"sp_(add|update|drop)extendedproperty", r"sp_refresh(view|sqlmodule)", "sp_addrolemember")
@@ -125,4 +125,9 @@ def _built_ins() -> frozenset[str]:
 
 
 def _matches(patterns: tuple[str, ...], shape: str) -> bool:
-    return any(re.fullmatch(pattern, shape) for pattern in patterns)
+    return bool(_any_of(patterns).fullmatch(shape))
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))

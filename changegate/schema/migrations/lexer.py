@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 from changegate.schema.migrations.files import Unreadable
 
+MAX_DEPTH = 100
+MAX_TOKENS = 300_000  # plain rows do not count
+
 
 class Kind(Enum):
     WORD = auto()
@@ -50,7 +53,9 @@ def _quoted(mark: str, backslash: bool = False) -> str:
 
 
 @cache
-def _patterns(dialect: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _patterns(dialect: str) -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
+    """For one token, for the values of an INSERT, and for a long run of plain INSERTs."""
+
     def only(dialects: str, pattern: str) -> str:
         return pattern if dialect in dialects.split() else "(?!)"
 
@@ -84,12 +89,19 @@ def _patterns(dialect: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     }
     rows = rf"(?:\s*+,?\s*+\((?:[\s\d.,+-]++|NULL|{string})*+\))++"
     token = "|".join(f"(?P<{name}>{pattern})" for name, pattern in groups.items())
-    return re.compile(token, re.S), re.compile(rows, re.S)
+    names = r'(?:[\w.]++|"\w++"|`\w++`|\[\w++\])++'
+    insert = rf"INSERT\s+INTO\s+(?!pg_|sqlite_){names}\s*+(?:\((?:{names}|[\s,])++\)\s*+)?VALUES{rows}"
+    return (
+        re.compile(token, re.S),
+        re.compile(rows, re.S),
+        re.compile(rf"(?:{insert};\s*+(?=INSERT\s)){{20,}}+", re.S | re.I),
+    )
 
 
 def tokenize(text: str, dialect: str) -> Iterator[Token]:
-    pattern, rows = _patterns(dialect)
+    pattern, rows, inserts = _patterns(dialect)
     at, delimiter, line_start = 0, ";", True
+    count = depth = 0
     opening: Token | None = None  # the first token of the statement in hand
     while match := pattern.match(text, at):
         start, at, group, raw = at, match.end(), match.lastgroup, match[0]
@@ -114,11 +126,18 @@ def tokenize(text: str, dialect: str) -> Iterator[Token]:
                     raise Unreadable("the rows of this COPY never end", opening.start)
                 at = last_row.end()
             opening = None
+        elif opening is None and delimiter == ";" and (run := inserts.match(text, start)):
+            at = run.end()  # they only add rows, and a dump holds millions
         else:
             if group == "word" and (cut := text.find(delimiter, start, at + len(delimiter) - 1)) > 0:
                 match = pattern.match(text, start, cut) or match  # END$$
             token = _token(text, match, dialect)
-            at, opening = token.end, opening or token
+            at, opening, count = token.end, opening or token, count + 1
+            depth = depth + 1 if token.key == "(" else max(0, depth - (token.key == ")"))
+            if depth > MAX_DEPTH:
+                raise Unreadable(f"brackets nest deeper than the limit of {MAX_DEPTH}", start)
+            if count > MAX_TOKENS:
+                raise Unreadable(f"the file is over the limit of {MAX_TOKENS:,} words and symbols", start)
             yield token
             if token.key == "VALUES" and (values := rows.match(text, at)):
                 yield Token(Kind.ROWS, "", at, values.end(), "?")

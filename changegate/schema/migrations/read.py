@@ -20,10 +20,12 @@ from changegate.schema.migrations.script import Read, Script
 from changegate.schema.migrations.tracker import Entry, Tracker, gap_at
 
 MAX_GAPS = 200
+MAX_UNDECIDED = 200_000  # characters that are read once in each possible dialect
 
 _NOT_RENDERED = re.compile(
     r"^-- (THIS OPERATION|MIGRATION NOW PERFORMS OPERATION THAT) CANNOT BE WRITTEN", re.M
 )
+_HOW = "Pass --dialect or set the repo's `dialect`"
 _CODE = "a migration written in code needs its SQL. Set `migrations.render` for the repo, or pass the SQL"
 
 
@@ -37,6 +39,9 @@ def read_migrations(
     dialects = [require_dialect(dialect)] if dialect else []
     texts, gaps = _up_sections(files, rendered)
     dialects = dialects or likely_dialects(text for _, text in texts)
+    if len(dialects) > 1 and sum(len(text) for _, text in texts) > MAX_UNDECIDED:
+        ask = f"over {MAX_UNDECIDED:,} characters, the dialect must be named. {_HOW} ({', '.join(dialects)})"
+        return Migration(gaps=(gap_at(texts[0][0], 1, ask), *gaps))
     readings = [_read(texts, candidate) for candidate in dialects]
     whole = [migration for migration, broken in readings if not broken] or [readings[0][0]]
     migration = whole[0] if len(dialects) == 1 else _agreed(whole)
@@ -84,7 +89,7 @@ def _read(texts: list[tuple[str, str]], dialect: str) -> tuple[Migration, bool]:
     reads: list[Read] = []
     broken = False
     for name, text in texts:
-        tracker.file, tracker.scope = name, ()
+        tracker.start_file(name)
         script = Script(text, tracker)
         reads += script.read()
         broken |= script.broken
@@ -130,7 +135,7 @@ def _agreed(readings: list[Migration]) -> Migration:
     ]
     file, line = (disputed or [(gap.file or "", gap.line or 1) for gap in first.gaps])[0]
     names = ", ".join(reading.dialect or "" for reading in readings)
-    ask = f"what this means depends on the dialect. Pass --dialect or set the repo's `dialect` ({names})"
+    ask = f"what this means depends on the dialect. {_HOW} ({names})"
     shared = [gap for gap in first.gaps if all(gap in reading.gaps for reading in readings)]
     fullest = max(readings, key=lambda reading: len(reading.operations))
     return fullest.model_copy(update={"dialect": None, "gaps": (gap_at(file, line, ask), *shared)})

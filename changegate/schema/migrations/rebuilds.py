@@ -45,7 +45,8 @@ def settle_replacements(tracker: Tracker, dumps: set[str]) -> None:
         tracker.file, tracker.line = replacement.file, replacement.line
         in_dump = replacement.file in dumps
         if old.dropped and (old in new.copied or old.view or in_dump):
-            for entry in (old.dropped, old.renamed, new.renamed, None if in_dump else new.created):
+            scaffolding = (new.renamed, new.created) if new.created and not in_dump else ()
+            for entry in (old.dropped, old.renamed, *scaffolding):
                 if entry:
                     entry.undone = True
             _record_renames(tracker, old, new.copied.get(old, []))

@@ -134,6 +134,6 @@ class Script:
         if self.depth >= MAX_BLOCK_DEPTH:
             raise Unreadable(f"blocks nest deeper than the limit of {MAX_BLOCK_DEPTH}")
         if (sql := sql_run_by(cursor)) is None:
-            raise Unreadable("the SQL that this runs is only known when it runs")
+            raise Unreadable("this SQL is built as the migration runs, so it cannot be read")
         opening = next(token for token in cursor.rest if token.kind is Kind.STRING)
         Script(sql, self.tracker, self._line(opening.start), self.depth + 1).read()

@@ -30,7 +30,7 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
     if is_routine(list(cursor.tokens)):
         _note_routine(cursor, tracker)
         return []
-    cursor.outline()  # refuses brackets that do not match or nest too deep
+    cursor.outline()  # refuses brackets that do not match
     relation = _RELATION.match(shape)
     _refuse_hidden_changes(cursor, shape[relation.end() :] if relation else shape, tracker)
     if relation:

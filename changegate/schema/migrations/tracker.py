@@ -6,6 +6,7 @@ from typing import Any
 from changegate.model.review import Gap
 from changegate.model.schema import Op, Operation
 from changegate.schema.migrations.cursor import Name, Path
+from changegate.schema.migrations.files import Unreadable
 
 _DEFAULT_SCHEMAS = ("public", "dbo", "main")
 
@@ -35,6 +36,7 @@ class Column:
     origin: Name
     added: Entry | None = None
     renamed: Entry | None = None
+    not_null: bool = False
     has_default: bool = False
 
 
@@ -76,6 +78,11 @@ class Tracker:
         self._tables: dict[tuple[str, ...], Table] = {}  # by present name
         self._vacated: dict[tuple[str, ...], Table] = {}
 
+    def start_file(self, name: str) -> None:
+        """Each file may get a session of its own."""
+        self.file, self.scope = name, ()
+        self._tables = {key: table for key, table in self._tables.items() if not table.temporary}
+
     def gap(self, reason: str) -> None:
         self.gaps.append(gap_at(self.file, self.line, reason))
 
@@ -86,8 +93,10 @@ class Tracker:
         return self._tables[key]
 
     def create(self, path: Path, *, view: bool, temporary: bool, replace: bool, if_absent: bool) -> Table:
-        key = self._key(path)
+        key = self._temporary_key(path) if temporary else self._key(path)
         known = self._tables.get(key)
+        if known and known.temporary and not temporary:
+            raise Unreadable(f"{dotted(path)} is the name of a temporary table too")
         if known and (if_absent or (replace and known.new)):
             return known
         if replace and not temporary and key not in self._vacated:
@@ -138,7 +147,9 @@ class Tracker:
             Op.ADD_COLUMN, table, name, to=type_ or None, required=not_null and not has_default
         )
         if not (if_absent or self.conditional):
-            table.columns[name.folded(self.dialect)] = Column(name, added=entry, has_default=has_default)
+            table.columns[name.folded(self.dialect)] = Column(
+                name, added=entry, not_null=not_null, has_default=has_default
+            )
 
     def drop_column(self, table: Table, name: Name) -> None:
         column = self._column(table, name)
@@ -177,10 +188,19 @@ class Tracker:
     def set_not_null(self, table: Table, name: Name, *, restated: bool = False) -> None:
         column = self._column(table, name)
         if column.added:
-            column.added.amend(required=not column.has_default)
+            self.amend_added(table, name, not_null=True)
             self.touched.append(column.added)
         else:
             self.record(Op.SET_NOT_NULL, table, column.origin, restated=restated)
+
+    def amend_added(
+        self, table: Table, name: Name, *, not_null: bool | None = None, has_default: bool | None = None
+    ) -> None:
+        """Django adds a column with a default and then drops that, which leaves it required."""
+        if (column := table.columns.get(name.folded(self.dialect))) and column.added:
+            column.not_null = column.not_null if not_null is None else not_null
+            column.has_default = column.has_default if has_default is None else has_default
+            column.added.amend(required=column.not_null and not column.has_default)
 
     def record(self, op: Op, table: Table, column: Name | None = None, **fields: Any) -> Entry:
         unknown = max((index + 1 for index, name in enumerate(table.origin) if name.placeholder), default=0)
@@ -228,6 +248,12 @@ class Tracker:
         missing = len(self.scope) + 1 - len(path)
         return self.scope[:missing] + path if missing > 0 else path
 
+    def _temporary_key(self, path: Path) -> tuple[str, ...]:
+        return "", path[-1].folded(self.dialect)
+
     def _key(self, path: Path) -> tuple[str, ...]:
-        key = tuple(name.folded(self.dialect) for name in self._qualified(path))
+        if len(path) == 1 and self._temporary_key(path) in self._tables:
+            return self._temporary_key(path)
+        keeps_case = self.dialect in ("mysql", "bigquery")
+        key = tuple(name.text if keeps_case else name.folded(self.dialect) for name in self._qualified(path))
         return key[1:] if len(key) == 2 and key[0].lower() in _DEFAULT_SCHEMAS else key
