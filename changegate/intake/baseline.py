@@ -2,18 +2,21 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
 
 from sqlmodel import select
 
 from changegate.config.shops import ShopConfig
 from changegate.errors import BadInput
-from changegate.intake.bookkeeping import entry_for, record
-from changegate.model.base import digest
+from changegate.intake.bookkeeping import entry_for, record, settle
+from changegate.model.base import sha256
 from changegate.runtime import Runtime
 from changegate.shopify.events import VariantsSeen, from_file
 from changegate.store.database import now
 from changegate.store.shop_rows import ShopRow, in_parts, put_rows
 
+SUBJECT = "baseline"  # of the gap for one that cannot be read
 _REMEDY = "Correct the shop's `baseline`."
 
 
@@ -39,7 +42,7 @@ def seed(runtime: Runtime, shop: str) -> None:
         return
     try:
         stat = settings.baseline.stat()
-        version = digest([stat.st_size, stat.st_mtime_ns])
+        version = _digest_of(settings.baseline, stat.st_size, stat.st_mtime_ns)
     except OSError:
         version = "missing"
     with runtime.db.read() as session:
@@ -53,3 +56,10 @@ def seed(runtime: Runtime, shop: str) -> None:
             record(entry, [replace(event, facts=tuple(part), gaps=())], "seeded")
     with entry_for(runtime, shop) as entry:
         put_rows(entry.db, entry.session, ShopRow, [{"shop": shop, "baseline": version}])
+        settle(entry, [SUBJECT])
+
+
+@lru_cache(maxsize=256)
+def _digest_of(file: Path, size: int, modified: int) -> str:
+    """By content, since starters on other machines see other times. Read again only when those change."""
+    return sha256(file.read_bytes())

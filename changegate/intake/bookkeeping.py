@@ -126,13 +126,9 @@ def save(entry: Entry, book: Book) -> None:
     put(ItemRow, (_item_columns(book.items[key]) for key in done.items))
     put(StockRow, ({"key": tag(name), "stock": book.stocks[name].model_dump_json()} for name in done.stocks))
     put(ProductRow, ({"key": tag(name), **book.products[name].model_dump()} for name in done.products))
-    put(
-        LookupRow,
-        (
-            {"kind": kind, "id": name, "wanted_at": entry.now, "due_at": entry.now}
-            for kind, name in done.lookups
-        ),
-    )
+    wanted = {"shop": entry.shop, "wanted_at": entry.now, "due_at": entry.now}
+    lookups = [{"kind": kind, "id": name, **wanted} for kind, name in done.lookups]
+    put_rows(entry.db, entry.session, LookupRow, lookups, keep=("due_at",))
 
 
 def matters_of(shop: str, outcome: Outcome) -> list[Matter]:

@@ -34,8 +34,10 @@ def fetch_due(runtime: Runtime, shop: str, seconds: float) -> None:
 
 
 def under_way(session: Session, shop: str) -> bool:
-    query = select(LookupRow.id).where(LookupRow.shop == shop, col(LookupRow.cause).is_(None))
-    return session.exec(query.limit(1)).first() is not None
+    """Whether answers can be expected soon, which they cannot once an attempt has failed."""
+    query = select(func.count(), func.count(col(LookupRow.cause))).where(LookupRow.shop == shop)
+    wanted, failed = session.exec(query).one()
+    return bool(wanted and not failed)
 
 
 def unfetched(entry: Entry) -> list[Doubt]:
@@ -62,7 +64,11 @@ def _lease(runtime: Runtime, shop: str, kind: str, most: int) -> tuple[list[str]
         LookupRow.shop == shop, LookupRow.kind == kind, LookupRow.due_at <= now()
     )
     with runtime.db.read() as session:
-        if not session.exec(due.limit(1)).first():
+        # After a failure, new deliveries must not each start another attempt.
+        resting = select(LookupRow.id).where(
+            LookupRow.shop == shop, col(LookupRow.cause).is_not(None), LookupRow.due_at > now()
+        )
+        if not session.exec(due.limit(1)).first() or session.exec(resting.limit(1)).first():
             return None
     with entry_for(runtime, shop) as entry:
         ids = list(entry.session.exec(due.order_by(col(LookupRow.wanted_at)).limit(most)))
@@ -93,6 +99,8 @@ def _fetch(runtime: Runtime, shop: str, kind: str, ids: list[str], asked_at: dat
             col(LookupRow.wanted_at) <= asked_at,
         )
         drop_rows(entry.session, LookupRow, shop, *answered)
+        entry.session.exec(everything.where(col(LookupRow.cause).is_not(None)).values(cause=None))
+        entry.session.exec(everything.where(*answered[:2]).values(due_at=entry.now))
         note_currency(entry, event)
         record(entry, [event], "delivered")
         if not unfetched(entry):

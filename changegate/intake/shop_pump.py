@@ -3,14 +3,14 @@
 import logging
 import time
 from collections.abc import Sequence
+from datetime import timedelta
 
 from sqlalchemy import union
 from sqlmodel import Session, col, func, select, update
 
 from changegate.config.shops import ShopConfig
 from changegate.errors import BadInput, ChangegateError, Unavailable
-from changegate.intake import lookups, privacy, reviews
-from changegate.intake.baseline import seed
+from changegate.intake import baseline, lookups, privacy, reviews
 from changegate.intake.bookkeeping import Entry, entry_for, leave_doubt, record
 from changegate.model.review import Gap
 from changegate.runtime import Runtime
@@ -26,8 +26,21 @@ log = logging.getLogger(__name__)
 # Small enough that the transaction leaves SQLite's one writer to arriving deliveries in good time.
 BATCH = 200
 TURN_SECONDS = 1.0
+# Answering Shopify has a deadline and applying has none, so a flood gets the process to itself for a while.
+FLOOD_ROWS = 20
+FLOOD_LULL = timedelta(milliseconds=200)
+FLOOD_LONGEST = timedelta(seconds=5)
 
 _WAITING = (col(DeliveryRow.done) == False) & (col(DeliveryRow.source) == "shopify")  # noqa: E712
+_ENDS = [
+    select(end(DeliveryRow.seq)).where(_WAITING).correlate(None).scalar_subquery()
+    for end in (func.min, func.max)
+]
+_OLDEST_AND_NEWEST = (
+    select(col(DeliveryRow.seq), col(DeliveryRow.received_at))
+    .where(col(DeliveryRow.seq).in_(_ENDS))
+    .order_by(col(DeliveryRow.seq))
+)
 
 
 def shops_with_work(runtime: Runtime) -> list[str]:
@@ -39,6 +52,15 @@ def shops_with_work(runtime: Runtime) -> list[str]:
     with runtime.db.read() as session:
         # A shop that this process does not know may be in a newer starter's config, so its work is left.
         return sorted(set(session.connection().scalars(query)) & runtime.config.shops.keys())
+
+
+def flooded(runtime: Runtime) -> bool:
+    with runtime.db.read() as session:
+        ends = session.connection().execute(_OLDEST_AND_NEWEST).all()
+    if len(ends) < 2:
+        return False
+    (first, since), (last, latest) = ends
+    return bool(last - first >= FLOOD_ROWS and now() - latest < FLOOD_LULL and now() - since < FLOOD_LONGEST)
 
 
 def advance(runtime: Runtime, shop: str) -> None:
@@ -129,7 +151,7 @@ def _set_aside(runtime: Runtime, row: DeliveryRow, error: Exception) -> None:
 
 def _seed_or_say_why(runtime: Runtime, shop: str) -> None:
     try:
-        seed(runtime, shop)
+        baseline.seed(runtime, shop)
     except BadInput as error:
         with entry_for(runtime, shop) as entry:
-            leave_doubt(entry, Gap(reason=str(error), subject="baseline"), error.cause)
+            leave_doubt(entry, Gap(reason=str(error), subject=baseline.SUBJECT), error.cause)

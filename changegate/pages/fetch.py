@@ -46,7 +46,7 @@ class Pages:
         try:
             with httpx.Client(timeout=self._most_seconds) as client:
                 return self._follow(client, url, time.monotonic() + self._most_seconds)
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError) as error:
             raise Refused(
                 f"{shown(url)} is not an http or https URL", "Correct the surface's `url`."
             ) from error
@@ -99,7 +99,9 @@ class Pages:
 
     def _remember(self, url: str, response: httpx.Response, content: bytes) -> bytes:
         conditions = {
-            ask: response.headers[told] for told, ask in _CONDITIONS.items() if told in response.headers
+            ask: response.headers[told]
+            for told, ask in _CONDITIONS.items()
+            if response.headers.get(told, "").isascii() and told in response.headers
         }
         with self._lock:
             self._copies.pop(url, None)

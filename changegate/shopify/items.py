@@ -108,6 +108,8 @@ def _prices(fact: Fact) -> tuple[Any, ...]:
 def _ticked_down(reviewed: int | None, now: int | None, tolerance: Decimal) -> bool:
     if reviewed is None or now is None or reviewed == now:
         return reviewed == now
+    if now < reviewed <= 0:
+        return True  # it was sold out already, and is being back-ordered
     return 0 < now < reviewed and (reviewed - now) * 100 <= reviewed * tolerance
 
 

@@ -8,13 +8,14 @@ from changegate.errors import Refused
 from changegate.model.commerce import SellingPlan
 from changegate.shopify.admin import Admin
 
-# Without `app_id:ALL` Shopify lists only the groups that the asking app has made. A group has 31 plans at most.
+# Without `app_id:ALL` Shopify lists only the asking app's groups. A group has 31 plans at most.
 _GROUPS = """query($after: String) { sellingPlanGroups(first: 4, after: $after, query: "app_id:ALL") {
     pageInfo { hasNextPage endCursor }
     nodes { id sellingPlans(first: 31) { nodes { name
       billingPolicy { ... on SellingPlanRecurringBillingPolicy { interval intervalCount } }
       pricingPolicies { ... on SellingPlanFixedPricingPolicy { adjustmentType adjustmentValue {
-        ... on MoneyV2 { amount } ... on SellingPlanPricingPolicyPercentageValue { percentage } } } } } } } } }"""
+        ... on MoneyV2 { amount } ... on SellingPlanPricingPolicyPercentageValue { percentage }
+      } } } } } } } }"""
 _MEMBERS = """query($id: ID!, $after: String) {{ sellingPlanGroup(id: $id) {{
     {}(first: 250, after: $after) {{ pageInfo {{ hasNextPage endCursor }} nodes {{ id }} }} }} }}"""
 

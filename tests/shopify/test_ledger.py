@@ -187,6 +187,10 @@ def test_a_missing_baseline_is_said_and_holds_nothing_up(install, tmp_path):
     assert len(change.items) == 1
     assert "gone.csv cannot be read" in change.gaps[0].reason
 
+    (tmp_path / "gone.csv").write_bytes(EXPORT)
+    healed = intake.change(intake.deliver(product(3)))
+    assert ([item.after.id for item in healed.items], healed.gaps) == (["1", "3"], ())
+
 
 def test_the_same_file_gives_the_same_change_while_that_is_open(intake):
     first = intake.submit(product(1))

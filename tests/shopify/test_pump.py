@@ -64,6 +64,11 @@ def test_sales_inside_the_tolerance_open_nothing_and_do_not_show_in_the_facts(in
     assert (item.before.quantity, item.after.quantity, item.aspects) == (100, 89, (STOCK,))
 
 
+def test_back_orders_of_a_sold_out_item_open_nothing(intake):
+    intake.deliver(product(1, quantity=0))
+    assert intake.deliver(product(1, quantity=-1, at=1)) is None
+
+
 @pytest.mark.parametrize("quantity", [0, 6])
 def test_selling_out_and_restocking_are_always_reviewed(install, quantity):
     intake = install(stock_tolerance=100)
@@ -105,6 +110,18 @@ def test_several_starters_apply_each_delivery_once_and_in_order(install, monkeyp
         list(pool.map(lambda starter: starter.pump(), starters))
     assert first.prices() == {str(number): "2.00" for number in range(1, 61)}
     assert sum(PRICE in aspects for scope in owners(first).values() for aspects in scope.values()) == 60
+
+
+@on_both_stores
+def test_the_pump_gives_way_to_a_flood_but_not_for_ever(intake, monkeypatch):
+    monkeypatch.setattr(shop_pump, "FLOOD_LULL", timedelta(hours=1))
+    monkeypatch.setattr(shop_pump, "FLOOD_LONGEST", timedelta(hours=1))
+    intake.store(*(signed(product(number)) for number in range(1, 31)))
+    shopify.pump(intake.runtime)
+    assert not intake.facts()
+    monkeypatch.setattr(shop_pump, "FLOOD_LONGEST", timedelta(0))
+    shopify.pump(intake.runtime)
+    assert len(intake.facts()) == 30
 
 
 KILLED_BEFORE_COMMIT = """
