@@ -51,10 +51,11 @@ def run(model: ModelConfig) -> list[Figure]:
             )
         accepted = outcomes.pop("accepted", 0)
         reasons = "".join(f"; {times} times: {reason}" for reason, times in outcomes.most_common())
+        median = statistics.median(seconds)
         figures.append(
             Figure(
                 work=f"{model.name} words the {example} plan ({len(report.findings)} findings)",
-                measured=f"{accepted} of {PLANS_EACH} accepted, median {statistics.median(seconds):.0f} s{reasons}",
+                measured=f"{accepted} of {PLANS_EACH} accepted, median {median:.0f} s{reasons}",
                 baseline="the rules' own plan",
                 target="some plan is accepted",
                 met=accepted > 0,
@@ -69,9 +70,7 @@ if __name__ == "__main__":
     parser.add_argument("--name", required=True, help="the model's name there")
     given = parser.parse_args()
     try:
-        settings = ModelConfig(
-            provider="openai", url=given.url, name=given.name, timeout=timedelta(minutes=15)
-        )
+        settings = ModelConfig(provider="openai", url=given.url, name=given.name, timeout=timedelta(hours=1))
         print(*run(settings), sep="\n")
     except ChangegateError as error:
         sys.exit(str(error))

@@ -2,10 +2,15 @@ import json
 import os
 import re
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from changegate.agent.files import File
+from changegate.agent.tools import Tools
+from changegate.config import people
+from changegate.config.settings import Config
 from changegate.service.examples import write_example
 from tests.agent.client import CHANGEGATE, IMPORTABLE, connected
 
@@ -113,6 +118,18 @@ def test_an_edit_to_the_catalogs_file_is_seen_by_the_next_call(agent, warehouse)
         assert "Revenue OVERVIEW" in names()
     finally:
         file.write_text(original)
+
+
+def test_a_catalog_file_and_a_work_tree_need_no_config(warehouse, tmp_path):
+    config = Config(root=tmp_path)
+    (tmp_path / "uncommitted.sql").write_text("select customer_id from orders;")
+    (tmp_path / "drop.sql").write_text("alter table orders drop column customer_id;")
+
+    with closing(Tools(config, people.operator(config), str(warehouse / "catalog.json"), tmp_path)) as tools:
+        found = tools.find_dependents("orders", "customer_id").dependents
+        checked = tools.check_migration([File(path="drop.sql")]).impacted
+
+    assert {"uncommitted.sql", "revenue_by_country"} <= {a.name for a in found} & {a.name for a in checked}
 
 
 def test_pages_add_up_to_the_whole_and_each_says_that_it_is_a_part(agent):
