@@ -163,7 +163,8 @@ def test_an_earlier_fix_becomes_a_parent_so_both_can_merge(folder, repo):
 
 
 @pytest.mark.parametrize("style", ["merge", "rebase", "squash", "squash, then reverted", "squash, edited"])
-def test_every_style_of_merge_is_seen(folder, repo, style):
+def test_every_style_of_merge_is_seen(folder, local, style):
+    repo = local()
     ours = fix(repo, {"long": LINES.replace("line 3\n", "ours\n").encode(), **NEW}).commit
     commit(folder, {"long": LINES.replace("line 15\n", "theirs\n")})
     assert not repo.merged(ours, "main")
