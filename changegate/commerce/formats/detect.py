@@ -1,6 +1,5 @@
 """Tells a surface's format from its content, and reads it."""
 
-from datetime import datetime
 from functools import cache
 
 from changegate.commerce import formats
@@ -23,7 +22,6 @@ def read_file(
     *,
     mapping: FieldMapping | None = None,
     pattern: str | None = None,
-    now: datetime | None = None,
 ) -> Reading:
     return read_source(Source(name, content), mapping=mapping, pattern=pattern)
 
