@@ -60,7 +60,8 @@ def flooded(runtime: Runtime) -> bool:
     if len(ends) < 2:
         return False
     (first, since), (last, latest) = ends
-    return bool(last - first >= FLOOD_ROWS and now() - latest < FLOOD_LULL and now() - since < FLOOD_LONGEST)
+    waiting = (last or 0) - (first or 0)
+    return bool(waiting >= FLOOD_ROWS and now() - latest < FLOOD_LULL and now() - since < FLOOD_LONGEST)
 
 
 def advance(runtime: Runtime, shop: str) -> None:

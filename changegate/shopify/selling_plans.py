@@ -42,8 +42,8 @@ def read_plans(admin: Admin) -> Plans:
 
 def _plan(node: dict[str, Any]) -> SellingPlan:
     """With the price of its first delivery, which is the one that is advertised."""
-    policy = next(filter(None, node["pricingPolicies"]), {"adjustmentType": None, "adjustmentValue": {}})
-    kind, value = policy["adjustmentType"], policy["adjustmentValue"]
+    policy: dict[str, Any] = next(filter(None, node["pricingPolicies"]), {})
+    kind, value = policy.get("adjustmentType"), policy.get("adjustmentValue", {})
     return SellingPlan(
         name=node["name"],
         interval=node["billingPolicy"]["interval"].lower(),

@@ -30,31 +30,20 @@ def known(
 ) -> tuple[tuple[Fact, ...], Scope, Scope]:
     """The shop's facts, what the change answers for, and what a whole-shop review leaves to others.
 
-    Once a whole-shop review has `patched` something it answers for that alone, so that it can end.
+    What the change has `patched` is looked at too, unless another open change now answers for it.
     """
     settings = runtime.config.shops.get(change.shop)
     with runtime.db.read() as session:
         # Scope first: an item that it names is then sure to be among the facts.
-        owned = ledger.scope(session, change_id)
-        ceded = ledger.ceded(session, change.shop, change_id) if change.whole_shop else {}
+        scope = ledger.scope(session, change_id)
+        ceded = ledger.ceded(session, change.shop, change_id) if change.whole_shop or patched else {}
         currency = ledger.currency(session, change.shop) or (settings.currency if settings else None)
         facts = tuple(in_currency(fact, currency) for fact in ledger.facts(session, change.shop))
-    if not change.whole_shop:
-        return facts, owned, {}
-    scope: Scope = {}
-    for fact in facts:
-        others = ceded.get(fact.id, ())
-        ours = tuple(
-            aspect
-            for aspect in BOTH
-            if aspect not in others
-            and (not patched or (fact.id, aspect) in patched or (fact.sku, aspect) in patched)
-        )
-        if ours:
-            scope[fact.id] = ours
-        if ours != BOTH:
-            ceded[fact.id] = tuple(aspect for aspect in BOTH if aspect not in ours)
-    return facts, scope, ceded
+    also = ((fact.id, aspect) for fact in facts for aspect in BOTH) if change.whole_shop else patched
+    for name, aspect in also:
+        if aspect not in ceded.get(name, ()):
+            scope[name] = tuple(sorted({*scope.get(name, ()), aspect}))
+    return facts, scope, ceded if change.whole_shop else {}
 
 
 def gather(

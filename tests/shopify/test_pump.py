@@ -11,6 +11,7 @@ from sqlmodel import update
 from changegate.intake import shop_pump, shopify
 from changegate.model.commerce import Aspect
 from changegate.model.process import Stage
+from changegate.steps.commerce_evidence import known
 from changegate.store.database import now
 from changegate.store.deliveries import DeliveryRow
 from changegate.store.shop_rows import LEDGER_TABLES, PendingRow
@@ -52,6 +53,18 @@ def test_a_newer_change_takes_over_only_its_own_aspect_of_its_own_items(intake):
     assert intake.scope(older) == {"1": (PRICE,), "2": (PRICE, STOCK)}
     assert intake.scope(newer) == {"1": (STOCK,)}
     assert (intake.taken_over(older), intake.record(older).nudges) == ({newer: 1}, 1)
+
+
+def test_what_a_change_has_patched_is_looked_at_unless_another_open_change_has_it(intake):
+    older = intake.deliver(product(1))
+    newer = intake.deliver(product(1, quantity=3, at=1))
+
+    def scope():
+        return known(intake.runtime, older, intake.change(older), {("1", STOCK)})[1]
+
+    assert scope() == {"1": (PRICE,)}
+    intake.set_stage(newer, Stage.CLEAR)
+    assert scope() == {"1": (PRICE, STOCK)}
 
 
 def test_sales_inside_the_tolerance_open_nothing_and_do_not_show_in_the_facts(intake):
