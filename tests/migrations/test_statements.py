@@ -204,6 +204,8 @@ def test_an_ordinary_statement_raises_no_alarm(dialect, sql):
         ("snowflake", "ALTER TABLE {{ db }}.s.{{ t }} DROP COLUMN a"),
         ("snowflake", "{% include 'more.sql' %}"),
         ("snowflake", "DROP TABLE IDENTIFIER($name)"),
+        ("bigquery", "DECLARE n INT64 DROP TABLE t"),
+        ("mysql", "CREATE TABLE DROP TABLE t"),
         ("sqlite", ".read other.sql"),
         (None, "Dear reader, this is no SQL."),
         (None, "-- THIS OPERATION CANNOT BE WRITTEN AS SQL"),

@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from changegate.schema.migrations.built_sql import runs_a_string, sql_run_by
 from changegate.schema.migrations.cursor import Cursor
 from changegate.schema.migrations.files import Unreadable
-from changegate.schema.migrations.harmless import is_harmless_directive, is_harmless_statement
+from changegate.schema.migrations.harmless import (
+    is_harmless_directive,
+    is_harmless_statement,
+    mentions_schema_change,
+)
 from changegate.schema.migrations.lexer import Kind, Token
 from changegate.schema.migrations.scope import new_scope
 from changegate.schema.migrations.split import Unit, split
-from changegate.schema.migrations.statements import read_statement, refuse_unknown_calls
+from changegate.schema.migrations.statements import RUNS_ON, read_statement, refuse_unknown_calls
 from changegate.schema.migrations.tracker import Entry, Tracker
 
 MAX_BLOCK_DEPTH = 8
@@ -113,9 +117,7 @@ class Script:
         while cursor.rest:
             if cursor.peek() == "DECLARE" or (self._declaring and cursor.peek() != "BEGIN"):
                 self._declaring = self.tracker.dialect == "postgres"
-                cursor.until("=", "DEFAULT")
-                refuse_unknown_calls(cursor)
-                cursor.until()
+                _skip_inert(cursor, "=", "DEFAULT")
             elif cursor.take(*_FLOW, "EXCEPTION", "LOOP", "NULL"):
                 self._declaring = False
             elif cursor.take(*_CONDITIONS):
@@ -123,8 +125,7 @@ class Script:
                 refuse_unknown_calls(cursor.until("THEN", "LOOP", "DO"))
                 cursor.take("THEN", "LOOP", "DO")
             elif cursor.peek() in _INERT or (cursor.peek(1), cursor.peek(2)) == (":", "="):
-                refuse_unknown_calls(cursor.over(cursor.rest[1:]))
-                cursor.until()
+                _skip_inert(cursor, cursor.peek(1))
             else:
                 break
         return cursor.over(cursor.rest)
@@ -137,3 +138,11 @@ class Script:
             raise Unreadable("this SQL is built as the migration runs, so it cannot be read")
         opening = next(token for token in cursor.rest if token.kind is Kind.STRING)
         Script(sql, self.tracker, self._line(opening.start), self.depth + 1).read()
+
+
+def _skip_inert(cursor: Cursor, *value_starts: str) -> None:
+    """Steps over a declaration, an assignment or a message, of which only the value can do anything."""
+    if mentions_schema_change(cursor.shape()):
+        raise Unreadable(RUNS_ON)
+    cursor.until(*value_starts)
+    refuse_unknown_calls(cursor.until())

@@ -17,6 +17,7 @@ from changegate.schema.migrations.rebuilds import note_copy
 from changegate.schema.migrations.split import is_routine
 from changegate.schema.migrations.tracker import Entry, Tracker
 
+RUNS_ON = "a schema change follows inside this statement. Is a semicolon missing?"
 _RELATION = re.compile(
     r"(?:CREATE|DROP|ALTER) (?P<modifiers>(?:OR REPLACE |OR ALTER |ALGORITHM = \w+ |DEFINER = (?:\S+ ){1,4}?"
     r"|SQL SECURITY \w+ |(?:GLOBAL|LOCAL|TEMP|TEMPORARY|VOLATILE|UNLOGGED|TRANSIENT|EXTERNAL|FOREIGN|VIRTUAL"
@@ -32,7 +33,7 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
         return []
     cursor.outline()  # refuses brackets that do not match
     relation = _RELATION.match(shape)
-    _refuse_hidden_changes(cursor, shape[relation.end() :] if relation else shape, tracker)
+    _refuse_hidden_changes(cursor, shape[relation.end() :] if relation else shape.partition(" ")[2], tracker)
     if relation:
         verb = cursor.peek()
         cursor.until(relation["kind"])
@@ -71,17 +72,16 @@ def refuse_unknown_calls(cursor: Cursor) -> None:
         raise Unreadable(f"{unknown.lower()}() is called, and what it does to the schema cannot be seen")
 
 
-def _refuse_hidden_changes(cursor: Cursor, shape: str, tracker: Tracker) -> None:
+def _refuse_hidden_changes(cursor: Cursor, inner: str, tracker: Tracker) -> None:
     verb = cursor.peek()
-    inner = shape.partition(" ")[2]
     if verb == "ALTER":
         inner = re.sub(r"\b(ALTER|DROP|RENAME) COLUMN\b|\bDROP TABLE$", "", inner)
     if verb in ("GRANT", "REVOKE", "DENY"):
         inner = re.sub(r"^.*? (TO|FROM) ", "", inner, count=1)
-    if mentions_schema_change(inner) and not shape.startswith(
+    if mentions_schema_change(inner) and not cursor.shape().startswith(
         ("EXEC", "ALTER PUBLICATION", "ALTER EXTENSION")
     ):
-        raise Unreadable("a schema change follows inside this statement. Is a semicolon missing?")
+        raise Unreadable(RUNS_ON)
     if verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "SET"):
         if tracker.risky_routines and tracker.risky_routines.intersection(calls(cursor)):
             raise Unreadable("this statement calls a routine that changes the schema")
@@ -96,7 +96,7 @@ def _note_routine(cursor: Cursor, tracker: Tracker) -> None:
     cursor.at += 1
     after_the_body = re.split(r"\bEND\b", cursor.shape())[-1]
     if cursor.dialect != "tsql" and mentions_schema_change(after_the_body):
-        raise Unreadable("a schema change follows inside this statement. Is a semicolon missing?")
+        raise Unreadable(RUNS_ON)
     if mentions_schema_change(cursor.source()):
         tracker.risky_routines.update(calls(cursor)[:1])
 
