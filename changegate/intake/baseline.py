@@ -51,7 +51,7 @@ def seed(runtime: Runtime, shop: str) -> None:
         return
     event = read_baseline(settings, now())
     # In short transactions, so that deliveries are still stored while a large export is read in.
-    for part in in_parts(event.facts):
+    for part in in_parts(event.facts, 500):
         with entry_for(runtime, shop) as entry:
             record(entry, [replace(event, facts=tuple(part), gaps=())], "seeded")
     with entry_for(runtime, shop) as entry:

@@ -1,5 +1,7 @@
 """Moves a shop's book between the ledger and memory."""
 
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,6 +43,11 @@ GAPS = TypeAdapter(tuple[Gap, ...])
 UNDECIDED = (Stage.TRACING, Stage.WAITING)
 SETTLED = "settled"  # as the version of a gap
 
+# SQLite has one writer and no queue: those who wait look again ten times a second. Without a pause, a run
+# of transactions would keep arriving deliveries out until Shopify hangs up.
+LONGEST_TURN_SECONDS = 0.4
+SQLITE_POLL_SECONDS = 0.12
+
 _TAGGED = ("id", "sku", "handle", "product_id", "inventory_item_id")
 
 
@@ -55,10 +62,22 @@ class Entry:
     now: datetime
 
 
+class _Turn(threading.local):
+    held = 0.0  # seconds of writing since this thread last stood back
+
+
+_turn = _Turn()
+
+
 @contextmanager
 def entry_for(runtime: Runtime, shop: str) -> Iterator[Entry]:
     with runtime.db.write(lock=ledger.lock_of(shop)) as session:
+        started = time.monotonic()
         yield Entry(runtime.db, session, shop, runtime.config.shops[shop], now())
+    _turn.held += time.monotonic() - started
+    if runtime.db.is_sqlite and _turn.held > LONGEST_TURN_SECONDS:
+        _turn.held = 0
+        time.sleep(SQLITE_POLL_SECONDS)
 
 
 def record(entry: Entry, events: Sequence[Event], source: Source) -> Book:

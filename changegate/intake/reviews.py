@@ -32,7 +32,7 @@ MOST_WAITING = {Aspect.PRICE: 6, Aspect.STOCK: 3}
 
 def open_pending(entry: Entry, origin: str) -> str | None:
     """One change for everything that is pending."""
-    pending: list[Matter] = list(entry.session.exec(select(PendingRow).where(PendingRow.shop == entry.shop)))
+    pending = rows_with(entry.session, PendingRow, entry.shop, "shop", [entry.shop])
     if not pending:
         return None
     drop_rows(entry.session, PendingRow, entry.shop)

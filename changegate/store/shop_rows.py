@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import Index
 from sqlmodel import Field, Session, SQLModel, col, delete, select
@@ -135,9 +135,10 @@ def in_parts(values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
 
 
 def rows_with(session: Session, table: type[Row], shop: str, column: str, values: Iterable[str]) -> list[Row]:
-    query = select(table).where(table.shop == shop).execution_options(populate_existing=True)
-    among = col(getattr(table, column)).in_
-    return [row for part in in_parts(values) for row in session.exec(query.where(among(part)))]
+    """Read-only, and many times cheaper than the objects that a session tracks."""
+    query = select(table).where(table.shop == shop)
+    among, execute = col(getattr(table, column)).in_, session.connection().execute
+    return [cast(Row, row) for part in in_parts(values) for row in execute(query.where(among(part)))]
 
 
 def put_rows(
