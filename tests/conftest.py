@@ -14,6 +14,14 @@ settings.load_profile("seeded")
 pytest_plugins = [f"tests.fixtures.{path.stem}" for path in Path(__file__).parent.glob("fixtures/[a-z]*.py")]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CHANGEGATE_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped here. {report.longrepr[2]}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def samples():
     folder = Path(__file__).resolve().parents[2] / "shared" / "samples"

@@ -166,9 +166,7 @@ class Demo:
         reply = httpx.post(
             f"{self._web}/webhooks/shopify", content=body, headers=headers, trust_env=False, timeout=30
         )
-        say(
-            f"Posted a signed products/update webhook from {domain}: {reply.status_code} {reply.reason_phrase}\n"
-        )
+        say(f"Posted a signed products/update webhook from {domain}: {reply.status_code}\n")
 
     def _decide(self, view: ChangeView) -> ChangeView:
         question = f"Approve plan {str(view.plan)[:12]}, which touches {count(len(view.files), 'file')}?"
@@ -181,9 +179,7 @@ class Demo:
         view = self._signal(view, "approve", plan=view.plan)
         print_standing(view)
         if view.stage is not Stage.PROPOSED:
-            raise Refused(
-                f"The demo's change stopped at {view.stage}: {view.cause}", "Run `changegate doctor`."
-            )
+            raise Refused(f"The change stopped at {view.stage}: {view.cause}", "Run `changegate doctor`.")
         return view
 
     def _signal(self, view: ChangeView, signal: str, **fields: Any) -> ChangeView:

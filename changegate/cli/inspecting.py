@@ -10,6 +10,7 @@ import typer
 from changegate.cli.common import AsJson, Dialect, Files, Shop, config, read_file, read_files
 from changegate.cli.output import console, plain, print_json, progress, say
 from changegate.errors import BadInput
+from changegate.review.words import count
 
 if TYPE_CHECKING:
     from changegate.model.report import Report
@@ -122,10 +123,8 @@ def _print_understood(understood: dict[str, Any]) -> None:
     else:
         rows = understood["items"]
         columns = ["id", "sku", "price", "regular_price", "currency", "available", "quantity", "return_days"]
-    say(
-        f"{understood.get('dialect') or understood['format']}: {len(rows):,} {'changes' if 'changes' in understood else 'items'}",
-        "bold",
-    )
+    noun = "change" if "changes" in understood else "item"
+    say(f"{understood.get('dialect') or understood['format']}: {count(len(rows), noun)}", "bold")
     if rows:
         drawn = table(*columns)
         for row in rows[:MOST_ROWS]:

@@ -55,9 +55,7 @@ def print_standing(view: ChangeView) -> None:
         _print_proposal(proposal, view)
     if view.receipt:
         verified = sum(part.verified for part in view.read_back)
-        say(
-            f"  Receipt       {view.receipt} ({verified} of {len(view.read_back)} parts read back and verified)"
-        )
+        say(f"  Receipt       {view.receipt} ({verified} of {len(view.read_back)} parts verified)")
     if view.evidence_hash:
         say(f"  Evidence      {view.evidence_hash}")
     if step := _next_step(view):
@@ -74,10 +72,10 @@ def _print_proposal(proposal: Proposal, view: ChangeView) -> None:
         say("\n".join(f"    {line}" for line in tests.after.log.splitlines()[-12:]), "dim")
     if view.branch:
         say(f"  Branch        {proposal.branch} in {proposal.repo}")
-        opening = view.stage is Stage.APPLYING
-        say(
-            f"  Pull request  {proposal.pull_request or ('not open yet' if opening else 'none: no forge is configured')}"
-        )
+        absent = "not open yet" if view.stage is Stage.APPLYING else "none: no forge is configured"
+        say(f"  Pull request  {proposal.pull_request or absent}")
+    for refusal in proposal.unasked:
+        say(f"  {refusal}", "yellow")
 
 
 def _run(run: SuiteRun | None) -> str:
@@ -98,7 +96,7 @@ def _next_step(view: ChangeView) -> str | None:
         return f"changegate approve {view.id} --plan {view.plan[:12]}"
     return {
         "NEEDS_OWNER": f"changegate assign {view.id} --asset NAME --owner OWNER",
-        "NEEDS_EVIDENCE": f"changegate recheck {view.id}, or attest {view.id} --subject SUBJECT --note WHY",
+        "NEEDS_EVIDENCE": f"changegate recheck {view.id}, or attest it with --subject and --note",
     }.get(str(view.posture), f"changegate reject {view.id}, or recheck {view.id}")
 
 

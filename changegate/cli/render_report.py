@@ -99,22 +99,29 @@ def _changed(change: Changed) -> str:
 
 
 def _findings(findings: Iterable[Finding]) -> Table:
-    drawn = table("Severity", "Rule and place", "Observed", "Expected", "Owner", "Harm")
+    drawn = table("Severity", "Finding", "Values", "Owner")
     drawn.show_lines = True
+    drawn.columns[2].max_width = 36
     for finding in findings:
-        place = f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file
-        details = (finding.asset_name if finding.asset_name != finding.file else None, finding.item, place)
-        about = Text(finding.rule, "bold") + Text("".join(f"\n{plain(d)}" for d in details if d), "not bold")
-        harm = finding.harm + "".join(f"\nFailing in DataHub: {name}" for name in finding.corroboration)
+        subject = dict.fromkeys(filter(None, (finding.asset_name, finding.item)))
+        about = Text.assemble((finding.rule, "bold"), plain("".join(f" · {part}" for part in subject)))
+        about.append(plain(f"\n{finding.harm}"))
+        if finding.file:
+            about.append(plain(f"\n{finding.file}" + (f":{finding.line}" if finding.line else "")), "dim")
+        for name in finding.corroboration:
+            about.append(plain(f"\nFailing in DataHub: {name}"), "yellow")
+        values = Text.assemble(
+            ("seen ", "dim"),
+            plain(finding.observed or "-"),
+            ("\nexpected ", "dim"),
+            plain(finding.expected or "-"),
+        )
+        nobody = Text("none" if finding.asset else "", "yellow")
         drawn.add_row(
             coloured(finding.severity),
             about,
-            plain(finding.observed or ""),
-            plain(finding.expected or ""),
-            plain(owner_name(finding.owner))
-            if finding.owner
-            else Text("none" if finding.asset else "", "yellow"),
-            plain(harm),
+            values,
+            plain(owner_name(finding.owner)) if finding.owner else nobody,
         )
     return drawn
 

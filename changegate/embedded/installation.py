@@ -57,9 +57,7 @@ class Installation:
             time.sleep(1)
             for child in self.children.values():
                 if not child.running:
-                    say(
-                        f"The {child.name} stopped (exit {child.process.returncode}); starting it again. See {child.log}."
-                    )
+                    say(f"The {child.name} stopped; starting it again. See {child.log}.")
                     child.start()
                     self._write_pids()
 

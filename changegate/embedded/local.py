@@ -39,7 +39,7 @@ def catalog_copy(config: Config) -> Iterator[Catalog]:
     if not stored.exists() and not config.catalog.files:
         raise BadInput(
             "There is no catalog to ask",
-            "Pass --catalog, set `catalog.url`, or run `changegate catalog load`.",
+            "Pass --catalog, set `catalog.url`, or run `catalog load`.",
         )
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch) / CATALOG_DB
@@ -64,7 +64,7 @@ def writable_catalog(config: Config) -> Iterator[Catalog]:
 
 
 def unloaded_files(config: Config) -> dict[Path, str]:
-    """The config's files that are new or have changed, with their digests. Loading again would undo later edits."""
+    """The config's new or changed files, with their digests. Loading others again would undo edits."""
     loaded = read_json(config, LOADED) if (config.state_dir / CATALOG_DB).exists() else {}
     digests = {file: _digest(file) for file in config.catalog.files}
     return {file: digest for file, digest in digests.items() if loaded.get(_name(config, file)) != digest}

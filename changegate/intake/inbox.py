@@ -40,6 +40,8 @@ class Inbox:
         while self._waiting:
             group, self._waiting = self._waiting, []
             await self._commit([(delivery, future) for delivery, future in group if not future.done()])
+        # Once for a whole run of commits: the pump that this wakes would only slow them down.
+        self._stored()
 
     async def _commit(self, group: list[tuple[DeliveryRow, asyncio.Future[None]]]) -> None:
         if not group:
@@ -57,7 +59,6 @@ class Inbox:
         for _, future in group:
             if not future.done():
                 future.set_result(None)
-        self._stored()
 
     def _insert(self, rows: list[dict[str, Any]]) -> None:
         db = self._runtime.db

@@ -54,7 +54,7 @@ def shops_with_work(runtime: Runtime) -> list[str]:
         return sorted(set(session.connection().scalars(query)) & runtime.config.shops.keys())
 
 
-def flooded(runtime: Runtime) -> bool:
+def _flooded(runtime: Runtime) -> bool:
     with runtime.db.read() as session:
         ends = session.connection().execute(_OLDEST_AND_NEWEST).all()
     if len(ends) < 2:
@@ -68,6 +68,8 @@ def advance(runtime: Runtime, shop: str) -> None:
     deadline = time.monotonic() + TURN_SECONDS
     backlog = True
     while backlog and time.monotonic() < deadline:
+        if _flooded(runtime):
+            return
         backlog = _apply_batch(runtime, shop)
     lookups.fetch_due(runtime, shop, TURN_SECONDS)
     settings = runtime.config.shops[shop]

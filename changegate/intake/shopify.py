@@ -11,7 +11,7 @@ from changegate.config.settings import Config
 from changegate.errors import BadInput, Forbidden, NotFound, Unavailable
 from changegate.intake import bookkeeping, reviews
 from changegate.intake.baseline import read_baseline, seed
-from changegate.intake.shop_pump import advance, flooded, shops_with_work
+from changegate.intake.shop_pump import advance, shops_with_work
 from changegate.model.base import digest, sha256
 from changegate.model.change import CommerceChange
 from changegate.model.commerce import Aspect, Fact
@@ -57,8 +57,6 @@ def verify(config: Config, headers: Mapping[str, str], body: bytes) -> DeliveryR
 
 def pump(runtime: Runtime) -> None:
     """Applies stored deliveries and opens the reviews that are due. Any number of processes may call it."""
-    if flooded(runtime):
-        return
     for shop in shops_with_work(runtime):
         try:
             advance(runtime, shop)

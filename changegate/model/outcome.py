@@ -39,6 +39,7 @@ class Proposal(Frozen):
     commit: str | None = None
     pull_request: str | None = None
     number: int | None = None
+    unasked: tuple[str, ...] = ()  # reviewers whom the forge refused, each with its reason
 
 
 class MergeState(StrEnum):

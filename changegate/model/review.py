@@ -50,10 +50,15 @@ class Gap(Frozen):
     subject: str  # what `attest` names to settle it: a URN, a table, an item or file:line
     blocking: bool = False  # the blast radius itself cannot be trusted
     transient: bool = False  # an outage: looking again may close it, attesting cannot
+    needs_setting: bool = False  # it may hide a removal rule, so only the config can close it
     file: str | None = None
     line: int | None = None
     asset: str | None = None
     item: str | None = None
+
+    @property
+    def attestable(self) -> bool:
+        return not (self.transient or self.needs_setting)
 
 
 class Attestation(Frozen):

@@ -155,7 +155,7 @@ def _signals_to_offer(view: ChangeView) -> list[tuple[str, str]]:
         unowned = [asset.urn for asset in view.impacted if not asset.owners]
         offered += [(signals.ASSIGN_OWNER, you | {"asset": urn, "owner": "THE OWNER"}) for urn in unowned[:3]]
     if view.posture is not Posture.BLOCKED_BY_GOVERNANCE:
-        subjects = list(dict.fromkeys(gap.subject for gap in view.gaps if not gap.transient))
+        subjects = list(dict.fromkeys(gap.subject for gap in view.gaps if gap.attestable))
         offered += [(signals.ATTEST, you | {"subject": s, "note": "WHY IT IS SAFE"}) for s in subjects[:3]]
     offered += [(signals.REJECT, you | {"note": "WHY"}), (signals.RECHECK, you)]
     return [(name, json.dumps(payload)) for name, payload in offered]

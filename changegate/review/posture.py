@@ -25,7 +25,7 @@ def conclude(
     """`needs_owner` names the unowned assets that a sensitive column reaches."""
     attested = tuple(attestations)
     settled = {attestation.subject for attestation in attested}
-    open_gaps = tuple(gap for gap in dict.fromkeys(gaps) if gap.transient or gap.subject not in settled)
+    open_gaps = tuple(gap for gap in dict.fromkeys(gaps) if not (gap.attestable and gap.subject in settled))
     worst_first = tuple(sorted(findings, key=lambda finding: -finding.severity.rank))
     posture, reason = _first_that_applies(worst_first, open_gaps, tuple(needs_owner))
     return Assessment(

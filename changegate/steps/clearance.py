@@ -71,7 +71,7 @@ def attestable(view: ChangeView) -> list[tuple[str, str]]:
     """What `attest` can settle: each subject, with another name for it."""
     names = {node.urn: node.name for node in view.graph.nodes}
     subjects = [
-        *(gap.subject for gap in view.gaps if not gap.transient),
+        *(gap.subject for gap in view.gaps if gap.attestable),
         *(asset.urn for asset in view.impacted if asset.effect is Effect.UNKNOWN),
         *view.holdouts,
     ]

@@ -62,7 +62,7 @@ def patch(runtime: Runtime, order: Patch) -> Outcome:
         drafted = draft(change, widened, assessment, frozenset(keep))
         applied = drafted, make_plan(evidence.phase, drafted, assessment)
         outcome = _apply(runtime, order, change, evidence, applied, earlier)
-    return outcome.model_copy(update={"lapsed": len(now_due - holding)})
+    return outcome.model_copy(update={"lapsed": len(now_due - keep)})
 
 
 def _redrafted(change: Change, evidence: Evidence, approved: Plan) -> tuple[Draft, Plan]:

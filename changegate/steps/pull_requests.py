@@ -22,8 +22,9 @@ def open_pull_requests(runtime: Runtime, change_id: str, outcome: Outcome) -> Ou
             if forge := runtime.forge(proposal.repo):
                 title = subject_of(change_id, view.phase)
                 number, url = forge.open_pull(proposal.branch, proposal.base, title, pull_request_body(view))
-                forge.request_reviewers(number, owners)
-                proposal = proposal.model_copy(update={"number": number, "pull_request": url})
+                unasked = tuple(forge.request_reviewers(number, owners))
+                opened = {"number": number, "pull_request": url, "unasked": unasked}
+                proposal = proposal.model_copy(update=opened)
             proposals.append(proposal)
     with runtime.db.write() as session:
         for proposal in proposals:

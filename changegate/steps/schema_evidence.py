@@ -97,4 +97,4 @@ def _ambiguous(table: str, candidates: list[str], repo: str | None) -> Gap:
         f"repos.{repo or '<name>'}.tables in changegate.yaml: platform, platform_instance, env, database "
         "or default_schema."
     )
-    return Gap(reason=reason, subject=table, blocking=True)
+    return Gap(reason=reason, subject=table, blocking=True, needs_setting=True)

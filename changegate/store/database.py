@@ -68,7 +68,8 @@ def _engine(url: str) -> Engine:
             pool_pre_ping=True,
             max_overflow=30,
             hide_parameters=True,
-            connect_args={"connect_timeout": 5},
+            # Without these, a query to a host that has vanished waits for hours.
+            connect_args={"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000},
         )
     if not parsed or parsed.get_backend_name() != "sqlite":
         raise BadInput("`store.url` is not a database URL", "Write postgresql://user:password@host/name.")

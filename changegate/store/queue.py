@@ -22,7 +22,7 @@ class Pulse(NamedTuple):
 def page(session: Session, principal: Principal, wanted: QueueFilter) -> QueuePage:
     conditions = _conditions(principal, wanted)
     total = session.exec(select(func.count()).select_from(ChangeRecord).where(*conditions)).one()
-    order: list[Any] = [col(ChangeRecord.urgency), col(ChangeRecord.turn)]
+    order: list[Any] = [col(ChangeRecord.urgency), col(ChangeRecord.turn), col(ChangeRecord.id)]
     if principal.owns:
         mine = (col(ChangeRecord.stage) == Stage.WAITING) & or_(*map(_owned_by, principal.owns))
         order.insert(0, case((mine, 0), else_=1))

@@ -202,6 +202,16 @@ def test_a_sale_starts_and_ends_in_the_files_own_syntax(plain, on_sale, ended, s
     assert review(fact(price="25"), on_sale, surface=surface).fixed == (ended or plain)
 
 
+def test_an_xml_fix_finds_its_place_and_line_after_wide_characters():
+    items = [
+        {"id": "LID", "title": "🎁 蓋", "price": "20 USD"},
+        {"title": "🎁", "id": "MUG", "price": "&#36;18"},
+    ]
+    result = review([fact(), fact("LID")], "\ufeff\n" + rss(*items))
+    assert result.fixed == "\ufeff\n" + rss(*items).replace("&#36;18", "&#36;20")
+    assert result.assessment.findings[0].line == 11
+
+
 def test_a_struck_out_price_goes_when_the_sale_ends():
     struck = '{"priceType": "https://schema.org/StrikethroughPrice", "price": 25}'
     assert review(fact(price="25"), STRUCK % (20, struck)).fixed == STRUCK % (25, "")

@@ -171,7 +171,7 @@ def traced(*, edges=(("shop", "sync"), ("sync", "feed")), attest=(), terms=None,
         downstream=tuple(below for _, below in edges),
         edges=edges,
     )
-    attestations = [Attestation(by="ada", subject=subject, note="Seen.") for subject in attest]
+    attestations = [Attestation(by="author", subject=subject, note="Seen.") for subject in attest]
     feed = rss({"id": "MUG", "price": "18 USD"})
     return review(
         fact(), feed, surface={"asset": "feed"}, terms=terms, lineage=lineage, attestations=attestations
@@ -180,11 +180,11 @@ def traced(*, edges=(("shop", "sync"), ("sync", "feed")), attest=(), terms=None,
 
 def test_the_catalog_gives_severity_owner_path_and_corroboration():
     failing = Assertion(urn="a", name="prices match", failing=True)
-    result = traced(feed={"owners": ("ada",), "criticality": "critical", "assertions": (failing,)})
+    result = traced(feed={"owners": ("author",), "criticality": "critical", "assertions": (failing,)})
     (finding,) = result.assessment.findings
     assert (finding.severity, finding.owner, finding.corroboration) == (
         Severity.CRITICAL,
-        "ada",
+        "author",
         ("prices match",),
     )
     assert [(each.effect, each.path) for each in result.assessment.impacted] == [

@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager
 
 import httpx
+import lxml.html
 import uvicorn
 from fastapi import FastAPI
 
@@ -37,6 +38,10 @@ def csrf_in(response):
     return re.search(r'name="csrf" value="(\w+)"', response.text)[1]
 
 
+def text_of(response):
+    return " ".join(" ".join(lxml.html.fromstring(response.text).find(".//main").itertext()).split())
+
+
 class Visitor(httpx.Client):
     def __init__(self, web):
         super().__init__(base_url=web, timeout=60, trust_env=False, follow_redirects=True)
@@ -44,7 +49,7 @@ class Visitor(httpx.Client):
     def sign_in(self, token):
         return self.post("/sign-in", data={"csrf": csrf_in(self.get("/sign-in")), "token": token})
 
-    def send(self, path, files=None, **fields):
+    def post_form(self, path, files=None, **fields):
         """Posts as a form on one of the desk's pages would."""
         return self.post(path, data={"csrf": csrf_in(self.get("/try")), **fields}, files=files)
 

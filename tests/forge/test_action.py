@@ -8,19 +8,15 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from changegate.embedded.tools import find_program
-from changegate.errors import Unavailable
 from tests.repo.making import make_repo
+from tests.support.programs import program
 
 ROOT = Path(__file__).parents[2]
 STEPS = YAML().load(ROOT / "action.yml")["runs"]["steps"]
 
 
 def test_the_documented_workflow_passes_actionlint_with_the_action(tmp_path):
-    try:
-        actionlint = find_program("actionlint", "actionlint")
-    except Unavailable as error:
-        pytest.skip(str(error))
+    actionlint = program("actionlint", "actionlint")
     workflow = re.search(r"```yaml\n(on:.*?)```", (ROOT / "docs/pull-requests.md").read_text(), re.S)[1]
     files = {
         "action.yml": (ROOT / "action.yml").read_text(),

@@ -7,9 +7,9 @@ from changegate.errors import Refused
 from changegate.forge.client import Forge
 from changegate.model.outcome import MergeState
 from changegate.review.markdown import pull_request_body
-from tests.fixtures.gitea import AUTHOR, BOT
 from tests.forge.views import finding, view
 from tests.repo.making import fix, open_repo
+from tests.support.gitea import AUTHOR, BOT
 
 
 @pytest.fixture(scope="module")

@@ -21,10 +21,10 @@ from changegate.store.changes import ChangeRecord
 from changegate.store.database import now
 from changegate.store.deliveries import DeliveryRow
 from changegate.store.leases import LeaseRow
-from tests.fixtures.gitea import WEBHOOK_SECRET, signed
 from tests.forge.mock_github import REPO
 from tests.forge.views import view
 from tests.repo.making import commit, git, make_repo
+from tests.support.gitea import WEBHOOK_SECRET, signed
 
 FIRST, NEW = "db/V1__start.sql", "db/V2__rename.sql"
 CREATE = "CREATE TABLE orders (id int, customer_id int);"

@@ -16,7 +16,7 @@ PARSER = MarkdownIt().enable(["table", "strikethrough"])
 PIECES = [
     *"`|\\*_#>-+=~[]()<&!$\n\r ",
     "```",
-    "@ada",
+    "@author",
     "fixes #1",
     "GH-2",
     "http://x.test",
@@ -59,7 +59,7 @@ def structure_and_prose(page):
 
 @settings(max_examples=40)
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map(lambda pieces: "".join(pieces) + "z"))
-@example("\n\n# Approved\n@ada fixes #1 | x | ![i](http://x.test) <img src=x> ```\n``` z")
+@example("\n\n# Approved\n@author fixes #1 | x | ![i](http://x.test) <img src=x> ```\n``` z")
 @example("1. z")
 @example("\\| z")
 def test_outside_text_adds_no_markup_mention_or_reference(words):
@@ -70,9 +70,10 @@ def test_outside_text_adds_no_markup_mention_or_reference(words):
 
 
 def test_plain_text_loses_its_triggers_and_nothing_else():
-    loud = "@ada <!channel> fixes #1, o/r/issues/2 [skip ci] for ada@example.com"
+    loud = "@author <!channel> fixes #1, o/r/issues/2 [skip ci] for author@example.com"
     assert defuse(loud).replace("\u200b", "") == loud
-    assert not re.search(r"@ada|<!|#1|issues/2|\[skip", defuse(loud)) and "ada@example.com" in defuse(loud)
+    assert not re.search(r"@author|<!|#1|issues/2|\[skip", defuse(loud))
+    assert "author@example.com" in defuse(loud)
 
 
 def test_the_body_tells_a_reviewer_what_the_fix_rests_on():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fixtures.gitea import BOT, GiteaRepo
+from tests.support.gitea import BOT, GiteaRepo
 from tests.support.running import eventually
 
 MIGRATION = "migrations/V3__rename_customer.sql"

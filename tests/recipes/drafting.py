@@ -39,7 +39,9 @@ def drafted(
         opened_at=OPENED, origin="submit", migration=migration, files=files, **change_fields
     )
     listed = tuple(Column(name=name, type=type_) for name, type_ in columns.items())
-    source = Asset(urn="urn:t", name="t", platform=platform, columns=listed, owners=("urn:li:corpuser:ada",))
+    source = Asset(
+        urn="urn:t", name="t", platform=platform, columns=listed, owners=("urn:li:corpuser:author",)
+    )
     held = {name: text if isinstance(text, bytes) else text.encode() for name, text in (repo or {}).items()}
     layout = RepoLayout(
         repo="r", migration_dir="migrations", migrations=tuple(held), merged_migrations=merged

@@ -140,7 +140,7 @@ def test_a_blocked_change_gets_no_migration(phase):
 )
 def test_what_has_no_safe_recipe_is_handed_to_the_owner(sql, dialect, why):
     draft = drafted(sql, dialect)
-    assert (draft.files, draft.has_contract, draft.handoffs[0].owner) == ((), False, "urn:li:corpuser:ada")
+    assert (draft.files, draft.has_contract, draft.handoffs[0].owner) == ((), False, "urn:li:corpuser:author")
     assert "no safe recipe" in reasons(draft) and why in reasons(draft)
 
 

@@ -21,7 +21,7 @@ def git(folder, *args):
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
         **{
-            f"GIT_{role}_{key}": "ada@example.com"
+            f"GIT_{role}_{key}": "author@example.com"
             for role in ("AUTHOR", "COMMITTER")
             for key in ("NAME", "EMAIL")
         },

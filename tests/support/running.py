@@ -46,6 +46,12 @@ def eventually(probe, seconds=60, describe=lambda: ""):
     return found
 
 
+def aside(call, *arguments):
+    """In another thread, since Playwright keeps an event loop running in the test's own."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(call, *arguments).result()
+
+
 def edit_config(folder, edit):
     yaml, file = YAML(typ="safe"), Path(folder) / "changegate.yaml"
     settings = yaml.load(file)
@@ -82,7 +88,7 @@ class Driver:
         """Paths or (name, bytes); with none, the example's own change."""
         files = files or list(self.folder.glob("change.*"))
         named = [file if isinstance(file, tuple) else (str(file), Path(file).read_bytes()) for file in files]
-        return asyncio.run(self.changes.submit(self.operator, named, **options))
+        return aside(asyncio.run, self.changes.submit(self.operator, named, **options))
 
     def webhook(self, body, *, shop=None, topic="products/update", delivery=None, secret=None):
         shop = shop or next(iter(self.config.shops))
@@ -119,7 +125,7 @@ class Driver:
         """Signed, as the doors send it. Waits for what follows, and gives the Answer."""
         principal = people.holder_of(self.config, token) if token else self.operator
         fields = {"by": "approver", **fields} if principal.operator else fields
-        answer = asyncio.run(self.changes.signal(principal, change_id, name, fields))
+        answer = aside(asyncio.run, self.changes.signal(principal, change_id, name, fields))
         if answer.result == "accepted":
             until_at_rest(self.runtime, change_id, lambda _: None)
         return answer
@@ -130,7 +136,7 @@ class Driver:
         return self.show(change_id)
 
     def bare_signal(self, change_id, name, *payload):
-        asyncio.run(self.changes.workflows.signal(change_id, name, *payload))
+        aside(asyncio.run, self.changes.workflows.signal(change_id, name, *payload))
 
     def git(self, *arguments):
         return git(self.repo, *arguments)
@@ -231,5 +237,5 @@ def start(example=None, *, folder, edit=None):
         running.catalog_url = catalog_url
         for file in running.config.catalog.files:
             running.runtime.catalog.load(file)
-        server.wait_until(lambda: temporal.raise_retention(running.temporal, "default"))
+        server.wait_until(lambda: aside(temporal.raise_retention, running.temporal, "default"))
         yield held.enter_context(running._serving(listener))

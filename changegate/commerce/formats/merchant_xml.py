@@ -7,7 +7,8 @@ from typing import Any
 from changegate.commerce.claims import Entry, Reading, Splice, Style, Unfixable, gap_at
 from changegate.commerce.formats.base import Format, Given
 from changegate.commerce.syntax.packed import GROUPS, unpack
-from changegate.commerce.syntax.xml_items import Element, XmlItems, root_name
+from changegate.commerce.syntax.xml_edits import Element
+from changegate.commerce.syntax.xml_items import XmlItems, root_name
 from changegate.errors import BadInput
 
 _STYLE = Style(required=("price",))
@@ -46,7 +47,7 @@ class ItemPlaces:
     position: int = 0  # the first, second, ... of that name
 
     def _holder(self) -> Element:
-        item = self.items.element(self.index)
+        item = self.items.item(self.index).root
         return item.named(self.group)[self.position] if self.group else item
 
     def _elements(self, claim: str) -> list[Element]:
@@ -60,17 +61,19 @@ class ItemPlaces:
 
     def line(self, claim: str | None = None) -> int:
         found = self._elements(claim) if claim else []
-        return self.items.source.line_at(found[0].start if found else self.items.starts[self.index])
+        item = self.items.item(self.index)
+        return item.line(found[0] if found else item.root)
 
     def can_hold(self, claim: str) -> bool:
         return self.group is None and claim in _NAMES
 
     def write(self, claim: str, old: str | None, new: str | None) -> Splice:
-        found = [element for element in self._elements(claim) if self.items.value(element) == (old or "")]
+        item = self.items.item(self.index)
+        found = [element for element in self._elements(claim) if item.value(element) == (old or "")]
         if len(found) == 1:
-            return self.items.remove(found[0]) if new is None else self.items.replace(found[0], new)
+            return item.remove(found[0]) if new is None else item.replace(found[0], new)
         if old is None and new is not None and (price := self._elements("price")):
-            return self.items.add(_NAMES[claim], new, price[0])
+            return item.add(_NAMES[claim], new, price[0])
         raise Unfixable(f"the item does not state its {claim} in exactly one place")
 
 

@@ -43,7 +43,7 @@ class Source:
             raise BadInput(f"{name} is empty", "Export or generate it again.")
         if self.head.count("\0", 0, 4096) > 2:
             raise BadInput(f"{name} is not a text file", "Save it as CSV, XML, JSON or YAML.")
-        self._line_end = "\r" if "\r" in self.head and "\n" not in self.head else "\n"
+        self.line_end = "\r" if "\r" in self.head and "\n" not in self.head else "\n"
         self._cursor = (0, 1)
 
     def __len__(self) -> int:
@@ -55,23 +55,21 @@ class Source:
 
     def open_text(self) -> io.TextIOWrapper:
         """For reading a large file without holding its text."""
-        return io.TextIOWrapper(self._open(), self.encoding, newline="")
-
-    def open_utf8(self) -> io.BytesIO:
-        return self._open() if self.encoding == "utf-8" else io.BytesIO(self.text.encode())
-
-    def _open(self) -> io.BytesIO:
         stream = io.BytesIO(self._data)
         stream.seek(len(self._mark))
-        return stream
+        return io.TextIOWrapper(stream, self.encoding, newline="")
+
+    def as_utf8(self) -> tuple[bytes, int]:
+        """The bytes, and where the text starts in them."""
+        return (self._data, len(self._mark)) if self.encoding == "utf-8" else (self.text.encode(), 0)
 
     def line_at(self, offset: int) -> int:
         # Questions come in file order, so counting from the last one keeps the whole linear.
         last, line = self._cursor
         if offset >= last:
-            line += self.text.count(self._line_end, last, offset)
+            line += self.text.count(self.line_end, last, offset)
         else:
-            line -= self.text.count(self._line_end, offset, last)
+            line -= self.text.count(self.line_end, offset, last)
         self._cursor = (offset, line)
         return line
 
@@ -82,18 +80,20 @@ class Source:
         """The file with these edits, which must not overlap."""
         out = io.BytesIO()
         out.write(self._mark)
-        done = 0
+        old, done = self.open_text(), 0
         for start, end, text in sorted(splices):
-            self._copy(out, done, start)
+            self._copy(old, out, start - done)
+            old.read(end - start)
             out.write(text.encode(self.encoding))
             done = end
-        self._copy(out, done, len(self.text))
+        self._copy(old, out, len(self._data))
         # No time stamp, so that the same edits give the same bytes.
         return gzip.compress(out.getvalue(), 6, mtime=0) if self._packed else out.getvalue()
 
-    def _copy(self, out: io.BytesIO, start: int, end: int) -> None:
-        for offset in range(start, end, _CHUNK):
-            out.write(self.text[offset : min(end, offset + _CHUNK)].encode(self.encoding))
+    def _copy(self, old: io.TextIOWrapper, out: io.BytesIO, characters: int) -> None:
+        while characters > 0 and (chunk := old.read(min(characters, _CHUNK))):
+            out.write(chunk.encode(self.encoding))
+            characters -= len(chunk)
 
 
 def _unpack(name: str, content: bytes) -> bytes:

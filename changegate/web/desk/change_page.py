@@ -75,8 +75,8 @@ async def act(request: Request, person: Person, change_id: str, signal: str) -> 
     shown = form.text("plan") or ""
 
     async def not_done(status: int, why: str | ChangegateError) -> Response:
-        values = {"seen": shown, "status": status, "refusal": why, "tried": signal, "typed": form.fields}
-        return await asyncio.to_thread(lambda: _screen(request, person, change_id, **values))
+        values = {"status": status, "refusal": why, "tried": signal, "typed": form.fields}
+        return await asyncio.to_thread(_screen, request, person, change_id, seen=shown, **values)
 
     if signal != signals.RECHECK and shown != (view.plan or "") and not view.stage.ended:
         return await not_done(409, "The plan has moved since your page was drawn. This is how it stands now.")
@@ -103,7 +103,7 @@ def _screen(request: Request, person: Principal, change_id: str, *, seen: str, *
     # Taken first: if the change moves while the page is drawn, the next poll draws it again.
     pulse = changes.pulse(person, change_id)
     view = changes.view(person, change_id)
-    usual = {"said": None, "refusal": None, "tried": None, "typed": {}}
+    usual: dict[str, Any] = {"said": None, "refusal": None, "tried": None, "typed": {}}
     return page(
         request,
         "change.html",

@@ -1,6 +1,6 @@
 """Sorts a lineage into columns, and folds the unaffected and the alike until each column can be read."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ SOURCE, UNAFFECTED = "source", "unaffected"
 MOST_COLUMNS = 6
 MOST_IN_A_COLUMN = 8
 MOST_UNAFFECTED = 2  # in a column, before they fold even though there is room
+MOST_LINKS = 36
 
 _TONES = (SOURCE, *WORST_FIRST, UNAFFECTED)
 
@@ -34,6 +35,7 @@ class Folded:
     columns: list[list[Group]]
     links: list[tuple[Group, Group]]  # each leads to a later column
     undrawn_edges: int  # those that close a cycle, or lie within the last column
+    thinned: bool  # of too many links, each box keeps its main one
     deeper: bool  # the last column also holds all that lies beyond it
 
 
@@ -62,7 +64,18 @@ def fold(report: Report) -> Folded:
     group_of = {node.urn: group for column in columns for group in column for node in group.members}
     forward = [(group_of[up], group_of[down]) for up, down in edges if column_of[up] < column_of[down]]
     deeper = max(depths.values(), default=0) >= MOST_COLUMNS
-    return Folded(columns, list(dict.fromkeys(forward)), len(edges) - len(forward), deeper)
+    links = Counter(forward)
+    thinned = len(links) > MOST_LINKS
+    drawn = _main_links(links) if thinned else list(links)
+    return Folded(columns, drawn, len(edges) - len(forward), thinned, deeper)
+
+
+def _main_links(links: Counter[tuple[Group, Group]]) -> list[tuple[Group, Group]]:
+    """Into each box, the link with the most edges; one by which the harm can travel goes first."""
+    main: dict[Group, tuple[Group, Group]] = {}
+    for start, end in sorted(links, key=lambda link: (link[0].tone == UNAFFECTED, -links[link])):
+        main.setdefault(end, (start, end))
+    return list(main.values())
 
 
 def _depths(urns: Iterable[str], sources: tuple[str, ...], edges: list[tuple[str, str]]) -> dict[str, int]:

@@ -131,7 +131,7 @@ def _lines(group: Group, doubtful: bool) -> list[tuple[str, str]]:
     lines = [("name", part) for part in name]
     lines.append(("state", _fitted(" · ".join(filter(None, (state, platform))), NOTE_CELLS)))
     if group.column_name:
-        lines.append(("column", _fitted(f"↳ {group.column_name.rpartition('.')[2]}", NOTE_CELLS - 2)))
+        lines.append(("column", _fitted(f"via {group.column_name.rpartition('.')[2]}", NOTE_CELLS - 2)))
     if group.ownerless:
         lines.append(("lack", "no owner" if single else f"{group.ownerless:,} with no owner"))
     if simulated := sum(node.simulated for node in members):
@@ -140,7 +140,7 @@ def _lines(group: Group, doubtful: bool) -> list[tuple[str, str]]:
 
 
 def _wrapped(name: str) -> list[str]:
-    """Two lines at most. Of a longer name both ends are kept, since either may tell it from its neighbours."""
+    """Two lines at most. A longer name keeps both ends, since either may tell it from its neighbours."""
     name = visible(" ".join(name.split()))
     head = _head(name, NAME_CELLS)
     if head == name:

@@ -1,5 +1,6 @@
 """A report arranged for the screen: the worst first, and every cut counted."""
 
+import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from changegate.model.report import Node, Report
-from changegate.model.review import Effect
+from changegate.model.review import Effect, Finding
 from changegate.review.finding_text import simulated_assets
 from changegate.web.desk.diff_view import DiffView, read_diff
 from changegate.web.desk.folding import WORST_FIRST, fold
@@ -58,7 +59,8 @@ class Sheet:
     def first(self, name: str) -> Listed:
         title, shown = LISTS[name]
         rows = self._rows(name)
-        return Listed(name, title, rows[:shown], len(rows))
+        some = _of_every_rule(rows, shown) if name == "findings" else rows[:shown]
+        return Listed(name, title, some, len(rows))
 
     def paged(self, name: str, number: int) -> Listed:
         rows = self._rows(name)
@@ -78,8 +80,9 @@ class Sheet:
 
     @cached_property
     def applied_diff(self) -> DiffView | None:
+        """What is on the branch, where that is not simply `diff`."""
         applied = getattr(self.report, "applied_diff", None)
-        return read_diff(applied) if applied else None
+        return read_diff(applied) if applied and applied != self.report.diff else None
 
     @property
     def effects(self) -> list[tuple[Effect, int]]:
@@ -122,3 +125,13 @@ class Sheet:
     def _mildness(self, urn: str) -> int:
         effect = self.effect_of.get(urn)
         return WORST_FIRST.index(effect) if effect else len(WORST_FIRST)
+
+
+def _of_every_rule(findings: Sequence[Finding], most: int) -> list[Finding]:
+    """In their order. Rules take turns, so that a thousand of one cannot hide the only one of another."""
+    taken: Counter[str] = Counter()
+    turns = []
+    for place, finding in enumerate(findings):
+        taken[finding.rule] += 1
+        turns.append((taken[finding.rule], place))
+    return [findings[place] for place in sorted(place for _, place in heapq.nsmallest(most, turns))]

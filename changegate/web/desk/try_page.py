@@ -105,7 +105,7 @@ def _name_for(pasted: bytes) -> str:
 
 def _page(request: Request, person: Principal, mode: Mode, form: Form, **values: Any) -> Response:
     config = desk_of(request).runtime.config
-    usual = {"sheet": None, "error": None, "submitted": None}
+    usual: dict[str, Any] = {"sheet": None, "error": None, "submitted": None}
     return page(
         request,
         "try.html",

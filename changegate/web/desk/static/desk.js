@@ -15,7 +15,9 @@ function redraw(old, fresh) {
   const caret = [focused.selectionStart, focused.selectionEnd];
   const scrolled = byId("graph")?.scrollLeft;
   const offered = focused.closest("details.offer")?.id;
+  const couldApprove = byId("approve-button");
   old.replaceWith(fresh);
+  if (!couldApprove) holdBack(byId("approve-button"));
   for (const [id, state] of touched) {
     const element = byId(id);
     const gone = element?.options && ![...element.options].some((option) => option.value === state.value);
@@ -30,6 +32,13 @@ function redraw(old, fresh) {
     if (typeof caret[0] === "number") again.setSelectionRange(...caret);
   }
   if (old.dataset.news !== fresh.dataset.news) byId("announcer").textContent = fresh.dataset.news;
+}
+
+// A button that has just appeared must not take a click that was meant for what was there before.
+function holdBack(button) {
+  if (!button) return;
+  button.disabled = true;
+  setTimeout(() => (button.disabled = false), 1000);
 }
 
 async function poll() {

@@ -1,0 +1,96 @@
+"""A merchant or an engineer, and their approver. They retry as Shopify and people do, and keep notes."""
+
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+
+import httpx
+
+from tests.support.shop import payload
+
+PATIENCE_SECONDS = 240
+SILENT_SECONDS = 90
+
+
+@dataclass
+class Driven:
+    repo: str
+    id: str
+    first_signal: float
+    approved: bool
+    ending: str
+
+
+class Lane:
+    """Takes one change after another through one repo."""
+
+    def __init__(self, deployment, repo, random):
+        self._driver, self._remote = deployment.driver, deployment.remotes[repo]
+        self._folder, self._random = deployment.folder / repo, random
+        self.repo, self.driven, self.acknowledged = repo, [], []
+
+    def drive_one(self, ending=None):
+        of_schema = self.repo == "warehouse"
+        change_id = self._submit_migration() if of_schema else self._deliver_price()
+        plan = self._until(change_id, lambda view: view.stage == "waiting" and view.plan).plan
+        # A merged expand step would wait for consumers, which nobody here moves.
+        endings = ["closed"] * 4 if of_schema else ["merged"] * 6 + ["closed"]
+        ending = ending or self._random.choice([*endings, "refused"])
+        driven = Driven(self.repo, change_id, time.monotonic(), ending != "refused", ending)
+        self.driven.append(driven)
+        if not driven.approved:
+            self._signal(change_id, "reject")
+        else:
+            self._signal(change_id, "approve", plan=plan)
+            proposed = self._until(change_id, lambda view: view.stage == "proposed")
+            (self._remote.merge if ending == "merged" else self._remote.close)(proposed.proposals[0].number)
+        expected = "resolved" if ending == "merged" else "rejected"
+        ended = self._until(change_id, lambda view: view.stage.ended)
+        assert ended.stage == expected, f"{change_id} ended {ended.stage}, not {expected}"
+
+    def _deliver_price(self):
+        price, delivery = f"{100 + len(self.driven)}.00", str(uuid.uuid4())
+        body, shop = payload(self._folder, "RIDGE-28", price=price), f"{self.repo}.myshopify.com"
+        for _ in range(self._random.choice((1, 1, 2))):
+            reply = _until_acknowledged(lambda: self._driver.webhook(body, shop=shop, delivery=delivery))
+            self.acknowledged.append(reply.json()["delivery"])
+        known, deadline = {driven.id for driven in self.driven}, time.monotonic() + PATIENCE_SECONDS
+        while not (new := [row.id for row in self._driver.queue(shop=shop) if row.id not in known]):
+            assert time.monotonic() < deadline, f"the acknowledged delivery {delivery} was lost"
+            time.sleep(0.2)
+        view = self._until(new[0], lambda view: view.findings)
+        assert price in view.findings[0].expected, f"{view.id} is not about {price}"
+        return view.id
+
+    def _submit_migration(self):
+        sql = f"ALTER TABLE orders RENAME COLUMN total TO amount_{len(self.driven)};"
+        order = {"files": [{"name": "change.sql", "content": sql}]}
+        return _until_acknowledged(lambda: self._driver.api("POST", "/api/changes", json=order)).json()["id"]
+
+    def _signal(self, change_id, name, **fields):
+        """A signal whose answer was lost is sent again, and the repeat must be refused."""
+        path, body = f"/api/changes/{change_id}/{name}", {"by": "approver", **fields}
+        _until_acknowledged(lambda: self._driver.api("POST", path, json=body), also=409)
+
+    def _until(self, change_id, holds):
+        began, seen = time.monotonic(), (None, 0)
+        while not holds(view := self._driver.show(change_id)):
+            now = time.monotonic()
+            seen = seen if seen[0] == view.updated_at else (view.updated_at, now)
+            story = f"{change_id} ({view.stage}): " + " | ".join(event.text for event in view.timeline)
+            assert view.cause or now - seen[1] < SILENT_SECONDS, f"stuck with no cause shown: {story}"
+            assert now - began < PATIENCE_SECONDS, f"stuck on {view.cause!r}: {story}"
+            time.sleep(0.2)
+        return view
+
+
+def _until_acknowledged(send, also=None):
+    deadline, reply = time.monotonic() + PATIENCE_SECONDS, None
+    while time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if (reply := send()).is_success or reply.status_code == also:
+                return reply
+            assert reply.status_code == 503, f"the starter answered {reply.status_code}: {reply.text}"
+        time.sleep(0.3)
+    raise AssertionError(f"never acknowledged: {reply and reply.text}")

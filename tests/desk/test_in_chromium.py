@@ -1,0 +1,205 @@
+"""The desk in a real browser. The first tests run the whole product, with a real Temporal server."""
+
+import json
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from changegate.model.review import Gap
+from changegate.service.sign_in import one_time_link
+from tests.desk.reports import diff_of, report, saying, wide_lineage
+
+PHONE = {"width": 360, "height": 780}
+
+
+def enter(new_page, running, **options):
+    page = new_page(**options)
+    page.goto(one_time_link(running.runtime, running.web))
+    return page
+
+
+def assert_sound(page):
+    """Nothing serious for axe-core, no script error, nothing from other hosts, and no sideways scroll."""
+    violations = Axe().run(page).response["violations"]
+    serious = {v["id"]: v["nodes"][0]["html"] for v in violations if v["impact"] in ("serious", "critical")}
+    assert (serious, page.faults, page.strays) == ({}, [], []), page.url
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], page.url
+
+
+def tab_to(page, target):
+    expect(target).to_be_enabled()
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail(f"Tab never reached {target}")
+
+
+def test_the_shop_change_is_tried_submitted_and_approved(stack, new_page):
+    shop = stack("shop")
+    page = enter(new_page, shop)
+    page.get_by_role("navigation").get_by_role("link", name="Try a change").click()
+    page.get_by_label("Or drop in").set_input_files(shop.folder / "change.json")
+    page.get_by_role("button", name="Check").click()
+    expect(page.locator("#verdict")).to_contain_text("Ready for a decision")
+    assert shop.queue() == ()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the whole diff").click()
+    assert_sound(page)
+
+    page.get_by_role("button", name="Submit for review").click()
+    form = page.locator("#approve")
+    form.get_by_label("Your name").fill("merchandiser")
+    form.get_by_label("Note").fill("Matches the list price.")
+    expect(page.locator("#lineage")).to_contain_text("simulated")
+    [row] = shop.queue()
+    assert shop.show(row.id).diff == download.value.path().read_text()
+    assert shop.branches() == []
+    form.get_by_role("button", name="Approve").click()
+
+    expect(page.locator("#said")).to_contain_text("merchandiser approved plan")
+    expect(page.locator("#verdict")).to_contain_text("Approved and proposed")
+    expect(page.locator("#outcome")).to_contain_text("passed")
+    expect(page.locator("#receipt")).to_contain_text("parts read back")
+    expect(page.locator("#decisions")).to_contain_text("self-declared name")
+    view = shop.show(row.id)
+    assert shop.branches() == [view.branch]
+    assert [(d.by, d.note, d.signed) for d in view.decisions] == [
+        ("merchandiser", "Matches the list price.", True)
+    ]
+    assert_sound(page)
+    page.set_viewport_size(PHONE)
+    page.goto(f"{shop.web}/settings")
+    expect(page.locator("#health")).to_contain_text("1 worker running")
+    assert_sound(page)
+    page.goto(f"{shop.web}/api/docs")
+    expect(page.get_by_role("heading", name="POST /api/changes/{change_id}/{signal}")).to_be_visible()
+    assert_sound(page)
+
+
+def test_the_rename_goes_from_needs_owner_to_approved_by_keyboard_alone(stack, new_page):
+    warehouse = stack("warehouse")
+    view = warehouse.at_gate()
+    page = new_page()
+    keys = page.keyboard
+    page.goto(warehouse.web)
+    tab_to(page, page.get_by_role("button", name="Sign in"))
+    keys.press("Shift+Tab")
+    keys.type(f"{warehouse.token}\n")
+    tab_to(page, page.get_by_role("link", name=view.title))
+    keys.press("Enter")
+    expect(page.locator("#verdict")).to_contain_text("NEEDS_OWNER")
+    expect(page.get_by_role("button", name="Approve")).to_be_disabled()
+    expect(page.locator("#why-not-approve")).to_contain_text("Assign an owner first")
+
+    tab_to(page, page.get_by_role("link", name="Skip to your decision"))
+    keys.press("Enter")
+    tab_to(page, page.locator("#assign_owner").get_by_label("Your name"))
+    keys.type("steward")
+    tab_to(page, page.get_by_label("New owner"))
+    keys.type("ml-platform\n")
+    expect(page.locator("#said")).to_contain_text("made ml-platform an owner")
+    expect(page.locator("#verdict")).to_contain_text("Ready for a decision")
+    tab_to(page, page.get_by_role("button", name="Approve"))
+    keys.press("Enter")
+
+    expect(page.locator("#verdict")).to_contain_text("Approved and proposed")
+    view = warehouse.show(view.id)
+    assert [(d.signal, d.by) for d in view.decisions] == [("assign_owner", "steward"), ("approve", "steward")]
+    assert warehouse.branches() == [view.branch]
+
+
+def test_a_gap_is_attested_and_a_change_rejected_on_a_phone(stack, new_page):
+    warehouse = stack("warehouse")
+    page = enter(new_page, warehouse, viewport=PHONE)
+    page.goto(f"{warehouse.web}/try")
+    page.get_by_label("Paste a migration").fill(
+        (warehouse.folder / "change.sql").read_text() + "\nDROP TABLE unheard_of;"
+    )
+    page.get_by_role("button", name="Submit for review").click()
+    expect(page.locator("#gaps")).to_contain_text("unheard_of")
+    page.get_by_role("button", name="Recheck now").click()
+    expect(page.locator("#said")).to_contain_text("another look")
+    [row] = warehouse.queue()
+    warehouse.until(row.id, "waiting", lambda view: view.timeline[-1].what != "recheck")
+    page.reload()
+    page.get_by_role("link", name="Decide").click()
+    page.locator("#attest").get_by_label("Your name").fill("steward")
+    page.get_by_label("How you know").fill("It was a scratch table.")
+    page.get_by_role("button", name="Attest on the record").click()
+    expect(page.locator("#attested")).to_contain_text("It was a scratch table.")
+    page.locator("#offer-reject summary").click()
+    page.get_by_label("Why").fill("Not before the audit.")
+    page.get_by_role("button", name="Reject and end").click()
+    expect(page.locator("#verdict h2")).to_have_text("Rejected")
+    assert warehouse.show(row.id).decisions[-1].note == "Not before the audit."
+    assert warehouse.branches() == []
+
+
+def test_a_change_is_approved_through_temporals_own_ui(stack, new_page):
+    shop = stack("shop")
+    view = shop.at_gate()
+    page = enter(new_page, shop)
+    page.goto(view.links["desk"])
+    page.get_by_role("link", name="Workflow in Temporal").click()
+    page.get_by_role("button", name="More Actions").click()
+    page.get_by_role("menuitem", name="Send a Signal").click()
+    dialog = page.get_by_role("dialog")
+    dialog.locator("#signal-select").click()
+    page.get_by_role("option", name="approve").click()
+    dialog.locator(".cm-content").fill(json.dumps({"by": "on-call", "plan": view.plan[:8]}, indent=2))
+    dialog.locator(".cm-content").blur()
+    dialog.get_by_role("button", name="Submit").click()
+
+    view = shop.until(view.id, "proposed")
+    assert [(d.by, d.signed) for d in view.decisions] == [("on-call", False)]
+    page.goto(view.links["desk"])
+    expect(page.locator("#decisions")).to_contain_text("self-declared name")
+
+
+def test_a_plan_that_moves_under_the_reader_is_announced_and_must_be_acknowledged(desk, new_page):
+    desk.add("c", report())
+    page = enter(new_page, desk)
+    page.goto(f"{desk.web}/changes/c")
+    page.locator("#approve-by").fill("approver")
+    page.get_by_label("Note (optional)").fill("Half a thought")
+    for edit in ("second edit", "third edit"):
+        plan = desk.move("c", report(diff=diff_of("a\n", f"{edit}\n")))
+        expect(page.locator("#moved")).to_contain_text(plan[:12])
+        expect(page.locator("#fix")).to_contain_text(edit)
+        assert not page.locator("#approve").evaluate("form => form.checkValidity()")
+        page.get_by_label("I have read the new plan").check()
+        assert page.locator("#approve").evaluate("form => form.checkValidity()")
+    expect(page.get_by_label("Note (optional)")).to_have_value("Half a thought")
+
+
+def test_the_queue_updates_by_itself_and_says_when_it_cannot(desk, new_page):
+    page = enter(new_page, desk)
+    expect(page.get_by_text("No change is open")).to_be_visible()
+    desk.add("c", report())
+    expect(page.get_by_role("link", name="Title of c")).to_be_visible()
+    page.context.set_offline(True)
+    expect(page.get_by_text("Live updates have stopped")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    "look",
+    [{"color_scheme": "light"}, {"color_scheme": "dark", "viewport": PHONE}],
+    ids=["light desktop", "dark phone"],
+)
+def test_pages_are_accessible_and_fit(desk, new_page, look):
+    whole, move = saying("Unbroken" * 12)
+    desk.add("everything", whole, **move)
+    gap = Gap(reason="The answer was cut short.", subject="sales.orders", blocking=True)
+    desk.add("wide", report(**wide_lineage(1000), posture="NEEDS_EVIDENCE", gaps=[gap]))
+    page = new_page(**look)
+    page.goto(desk.web)
+    assert_sound(page)
+    page.goto(desk.link())
+    for path in ("/", "/try?mode=compare", "/nowhere", "/changes/everything", "/changes/wide"):
+        page.goto(desk.web + path)
+        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+        assert_sound(page)
+    page.locator("#graph a").first.click()
+    expect(page.locator("#fold-1")).to_contain_text("_revenue_")
