@@ -1,5 +1,6 @@
 """DataHub's official MCP server, run in this process and called through `mcp`'s client."""
 
+import atexit
 import json
 import logging
 from collections.abc import AsyncIterator
@@ -65,6 +66,8 @@ class McpTools:
             self._portal = stack.enter_context(start_blocking_portal())
             self._session = stack.enter_context(self._portal.wrap_async_context_manager(_session(connection)))
             self._open = stack.pop_all()
+        # Left to the interpreter's last collection, closing would wait for a thread that no longer runs.
+        atexit.register(self.close)
 
     def call(self, tool: str, arguments: Json, calls: list[ToolCall]) -> Json:
         with recorded(calls, "mcp", tool, arguments):
@@ -78,4 +81,5 @@ class McpTools:
             return result.structuredContent or {}
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._open.close()

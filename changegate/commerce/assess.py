@@ -6,12 +6,12 @@ from decimal import Decimal
 from changegate.commerce.amounts import shown
 from changegate.commerce.coverage import coverage_gaps, impacted_assets
 from changegate.commerce.examination import Examination, examine
-from changegate.commerce.rules.registry import MISSING_OWNER, known_rules, rule_names
+from changegate.commerce.rules.registry import MISSING_OWNER, known_rules
 from changegate.commerce.scope import name_of
 from changegate.model.change import CommerceChange, ItemChange
 from changegate.model.commerce import Aspect, Fact, Money, RuleSettings, SellingPlan
 from changegate.model.evidence import CommerceEvidence
-from changegate.model.review import Assessment, Changed, Finding, Gap, Severity
+from changegate.model.review import Assessment, Changed, Finding, Severity
 from changegate.review.posture import conclude
 
 _FIELDS = {
@@ -23,7 +23,7 @@ _OF_A_NEW_ITEM = ("price", "compare_at_price", "quantity")
 
 def assess(change: CommerceChange, evidence: CommerceEvidence) -> Assessment:
     examined, lineage = examine(change, evidence), evidence.lineage
-    gaps = [*examined.gaps, *_misspelt_rules(evidence)]
+    gaps = list(examined.gaps)
     if lineage and examined.trusted:
         gaps += coverage_gaps(lineage, [seen.surface for seen in evidence.surfaces], evidence.terms.ignore)
     assessment = conclude(
@@ -58,16 +58,9 @@ def _missing_owners(findings: Sequence[Finding], evidence: CommerceEvidence) -> 
             )
 
 
-def _misspelt_rules(evidence: CommerceEvidence) -> Iterator[Gap]:
-    for name in evidence.terms.rules:
-        if name not in rule_names():
-            reason = f"The shop has settings for {name}, which is none of {', '.join(rule_names())}."
-            yield Gap(reason=reason, subject=f"rules.{name}")
-
-
 def _not_run(examined: Examination, evidence: CommerceEvidence) -> Iterator[str]:
     for name, settings in evidence.terms.rules.items():
-        if not settings.enabled and name in rule_names():
+        if not settings.enabled:
             yield f"{name}: it is switched off for this shop"
     for rule in known_rules():
         if examined.trusted and rule.name not in examined.rules_run:

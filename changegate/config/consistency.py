@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from changegate.config.settings import Config
+from changegate.config.shops import ShopConfig
 from changegate.model.commerce import Surface
 
 SHORTEST_TOKEN = 16
@@ -25,9 +26,18 @@ def _shops(config: Config) -> Iterator[str]:
     for domain, shop in config.shops.items():
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*\.myshopify\.com", domain):
             yield f"the shop `{domain}` must be named by its myshopify.com domain, in lower case"
+        yield from _rules(domain, shop)
         for index, surface in enumerate(shop.surfaces):
             for problem in _surface(config, surface):
                 yield f"`shops.{domain}.surfaces.{index}` {problem}"
+
+
+def _rules(domain: str, shop: ShopConfig) -> Iterator[str]:
+    if shop.rules:
+        from changegate.commerce.rules.registry import rule_names  # slow to import
+
+        for name in sorted(shop.rules.keys() - set(rule_names())):
+            yield f"`shops.{domain}.rules.{name}` is no rule; choose from {', '.join(rule_names())}"
 
 
 def _surface(config: Config, surface: Surface) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Keeps the config's secrets out of whatever is written down."""
 
+import os
+import re
 from collections.abc import Iterator
 from urllib.parse import quote, unquote, urlsplit
 
@@ -8,13 +10,16 @@ from pydantic import BaseModel, SecretStr
 from changegate.config.settings import Config
 
 SHORTEST = 6  # a shorter value would match ordinary words
+# `${VAR}` can carry one of these into a setting that is no secret by itself, such as a command.
+_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|KEY)$")
 
 _known: set[str] = set()
 
 
 def guard(config: Config) -> None:
     """From now on, `scrub` removes this config's secrets."""
-    for secret in _secrets(config):
+    from_environment = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    for secret in (*_secrets(config), *from_environment):
         spellings = {secret, quote(secret, safe=""), *_password_in(secret)}
         _known.update(spelling for spelling in spellings if len(spelling) >= SHORTEST)
 

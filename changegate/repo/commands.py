@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from changegate.config.repos import RepoConfig
+from changegate.config.secrets import scrub
 from changegate.repo.process import OUTPUT_BYTES, run_process
 
 _NOT_SECRET = re.compile(
@@ -65,7 +66,7 @@ class Commands:
         text = _TERMINAL_CODES.sub("", text).replace(str(self._folder), ".")
         for secret, name in _secrets(self._env):
             text = text.replace(secret, f"[{name}]")
-        return text
+        return scrub(text)
 
 
 def last_words(log: str) -> str:

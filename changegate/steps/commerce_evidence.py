@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from changegate.catalog.client import Catalog
+from changegate.config.secrets import scrub
 from changegate.config.settings import Config
 from changegate.errors import ChangegateError, NotFound, Unavailable
 from changegate.model.base import sha256
@@ -103,9 +104,11 @@ class _Reader:
         self.gaps: list[Gap] = []
 
     def read(self, surface: Surface) -> SurfaceReading:
-        # Evidence is kept and exported, and a URL's query often holds a key.
-        kept = surface.model_copy(update={"url": shown(surface.url)}) if surface.url else surface
-        name = kept.url or _path(surface.file) or shlex.join(surface.command or ())
+        # Evidence is kept and exported, and a URL or a command often holds a key.
+        url = surface.url and scrub(shown(surface.url))
+        command = surface.command and tuple(map(scrub, surface.command))
+        kept = surface.model_copy(update={"url": url, "command": command})
+        name = url or _path(surface.file) or shlex.join(command or ())
         document = fix_document = None
         try:
             document = self._document(name, surface, self._content(surface))
@@ -115,7 +118,7 @@ class _Reader:
         except ChangegateError as error:
             self.gaps.append(
                 Gap(
-                    reason=f"{name} could not be read. {error}",
+                    reason=f"{name} could not be read. {scrub(str(error))}",
                     subject=surface.asset or name,
                     asset=surface.asset,
                     file=name,

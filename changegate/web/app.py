@@ -36,6 +36,7 @@ def create_app(changes: Changes, sdk_metrics: str | None = None) -> FastAPI:
         task = asyncio.create_task(dispatcher.run())
         yield
         task.cancel()
+        await asyncio.wait([task])
 
     # FastAPI's own docs pages load their scripts from other hosts; the desk draws /api/docs.
     app = FastAPI(

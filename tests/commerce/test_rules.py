@@ -113,11 +113,6 @@ def test_a_difference_within_the_tolerance_passes(tolerance, posture):
     assert case("price_parity", "stale", tolerance=tolerance)[1].posture == posture
 
 
-def test_settings_for_a_misspelt_rule_are_a_gap():
-    result = review(fact(), rss(PRICED), terms={"rules": {"price_party": {"enabled": False}}})
-    assert "price_party" in result.gaps
-
-
 RUNNING, OVER, AHEAD = "2026-03-01T08:00-0500/2026-03-05", "2026-02-01/2026-02-08", "2026-04-01/2026-04-08"
 
 

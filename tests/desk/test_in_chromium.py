@@ -146,7 +146,7 @@ def test_a_change_is_approved_through_temporals_own_ui(stack, new_page):
     page.get_by_role("button", name="More Actions").click()
     page.get_by_role("menuitem", name="Send a Signal").click()
     dialog = page.get_by_role("dialog")
-    dialog.locator("#signal-select").click()
+    dialog.locator("button:has(#signal-select)").click()
     page.get_by_role("option", name="approve").click()
     dialog.locator(".cm-content").fill(json.dumps({"by": "on-call", "plan": view.plan[:8]}, indent=2))
     dialog.locator(".cm-content").blur()

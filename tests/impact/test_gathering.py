@@ -169,6 +169,7 @@ def test_one_name_on_several_platforms_names_the_setting_that_chooses(showcase):
     [gap] = verdict.gaps
     assert verdict.posture == "NEEDS_EVIDENCE"
     assert all(word in gap.reason for word in ("snowflake", "postgres", ".tables"))
+    assert not gap.attestable
 
 
 @pytest.mark.parametrize("platform", ["snowflake", None])
