@@ -5,8 +5,6 @@ Each measurement runs in a process of its own, so that its peak memory is its ow
 
 import csv
 import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -15,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.figure import Figure
+from benchmarks.measuring import peak_megabytes
 
 STALE_EVERY = 100
 VARIANTS = 4  # of each product
@@ -93,9 +92,7 @@ def full_compare(folder: Path, items: int) -> float:
 
 
 def _with_peak(work: Callable[[Path, int], float], folder: Path, items: int) -> tuple[float, float]:
-    seconds = work(folder, items)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+    return work(folder, items), peak_megabytes()
 
 
 def measure(work: Callable[[Path, int], float], folder: Path, items: int, runs: int) -> tuple[float, float]:
@@ -135,7 +132,3 @@ def run(sizes: tuple[int, ...] = (100_000, 1_000_000)) -> list[Figure]:
                 )
             )
     return figures
-
-
-if __name__ == "__main__":
-    print(*(run(tuple(map(int, sys.argv[1:]))) if sys.argv[1:] else run()), sep="\n")

@@ -137,7 +137,3 @@ def _busy_shop() -> list[Figure]:
 
 def run() -> list[Figure]:
     return [_rate(), *_busy_shop()]
-
-
-if __name__ == "__main__":
-    print(*run(), sep="\n")

@@ -104,7 +104,3 @@ def _records(size: int) -> Iterator[dict[str, Any]]:
             "started": True,
             **place_in_queue(stage, severity, at, at),
         }
-
-
-if __name__ == "__main__":
-    print(*run(), sep="\n")

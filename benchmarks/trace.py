@@ -1,46 +1,49 @@
-"""How long a trace takes, against the embedded catalog in a process of its own."""
+"""Tracing and assessing large catalogs, against the embedded catalog in a process of its own."""
 
 import json
-import resource
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from benchmarks.figure import Figure
+from benchmarks.measuring import medians, peak_megabytes
 from changegate.catalog.client import Catalog
 from changegate.catalog.listing import ANY_DEPTH, RESULT_WINDOW
+from changegate.config.settings import Config
+from changegate.model.change import SchemaChange
+from changegate.model.review import Phase
+from changegate.model.schema import Migration, Op, Operation
+from changegate.schema.assess import assess
+from changegate.steps.schema_evidence import gather
+from tests.catalog.metadata import aspect, dataset, fed_by, owned, schema
 
 FAN_OUT = 10
+COLUMNS = [f"c{number}" for number in range(10)]
 
 
 def table(size: int, number: int) -> str:
-    return f"urn:li:dataset:(urn:li:dataPlatform:postgres,of{size}.public.t{number},PROD)"
+    return f"of{size}.public.t{number}"
 
 
 def tree(size: int) -> Iterator[dict[str, Any]]:
-    """A source and `size` owned tables below it."""
-    stamp = {"time": 0, "actor": "urn:li:corpuser:bench"}
+    """A table and `size` owned views. Inner ones pass every column on, so that each one's SQL is bound."""
     for number in range(size + 1):
-        owner = {"owner": f"urn:li:corpGroup:team{number % 20}", "type": "TECHNICAL_OWNER"}
-        aspects: dict[str, Any] = {
-            "datasetProperties": {"name": f"t{number}"},
-            "ownership": {"owners": [owner]},
-        }
+        urn, parent = dataset(table(size, number)), table(size, (number - 1) // FAN_OUT)
+        is_inner = number * FAN_OUT < size
+        yield from (
+            owned(urn, f"team{number % 20}"),
+            schema(urn, *(COLUMNS if is_inner else ("c1", "total"))),
+        )
         if number:
-            parent = {
-                "dataset": table(size, (number - 1) // FAN_OUT),
-                "type": "TRANSFORMED",
-                "auditStamp": stamp,
-            }
-            aspects["upstreamLineage"] = {"upstreams": [parent]}
-        for name, value in aspects.items():
-            yield {"entityUrn": table(size, number), "aspectName": name, "aspect": {"json": value}}
+            leaf = f"select c1, sum(c2) as total from {parent} where c0 > {number} group by 1"
+            sql = f"select * from {parent}" if is_inner else leaf
+            yield fed_by(urn, dataset(parent))
+            yield aspect(urn, "viewProperties", materialized=False, viewLanguage="SQL", viewLogic=sql)
 
 
 @contextmanager
@@ -54,19 +57,40 @@ def served(folder: Path) -> Iterator[str]:
             process.terminate()
 
 
-def medians(rounds: int, *works: Callable[[], None]) -> list[float]:
-    """Taken in turns, so that a busy spell slows all of them alike."""
-    seconds: list[list[float]] = [[] for _ in works]
-    for _ in range(rounds):
-        for work, taken in zip(works, seconds, strict=True):
-            started = time.perf_counter()
-            work()
-            taken.append(time.perf_counter() - started)
-    return [statistics.median(taken) for taken in seconds]
+def bare_lineage(catalog: Catalog, size: int) -> None:
+    asked = {
+        "urn": dataset(table(size, 0)),
+        "upstream": False,
+        "max_hops": ANY_DEPTH,
+        "max_results": RESULT_WINDOW,
+    }
+    assert catalog._tools().call("get_lineage", asked, [])["downstreams"]["returned"] == size
 
 
-def peak_megabytes(who: int) -> float:
-    return resource.getrusage(who).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def trace(catalog: Catalog, size: int) -> None:
+    lineage = catalog.trace(dataset(table(size, 0)), [])
+    assert len(lineage.downstream) == len(lineage.edges) == size and not lineage.gaps
+    assert all(asset.owners for asset in lineage.assets.values())
+
+
+def trace_and_assess(catalog: Catalog, size: int) -> None:
+    now, rename = (
+        datetime.now(UTC),
+        Operation(op=Op.RENAME_COLUMN, table=table(size, 0), column="c0", to="key"),
+    )
+    change = SchemaChange(opened_at=now, origin="check", migration=Migration(operations=(rename,)))
+    evidence = gather(
+        change,
+        config=Config(),
+        catalog=catalog,
+        trees={},
+        phase=Phase.EXPAND,
+        attestations=(),
+        now=now,
+        calls=[],
+    )
+    verdict = assess(change, evidence)
+    assert (len(verdict.impacted), verdict.gaps) == (size, ())
 
 
 def run() -> list[Figure]:
@@ -78,43 +102,25 @@ def run() -> list[Figure]:
         for size in (10, 1_000, 10_000):
             (path := Path(folder, "tree.json")).write_text(json.dumps(list(tree(size))))
             catalog.load(path)
-
-        def trace(size: int) -> None:
-            lineage = catalog.trace(table(size, 0), [])
-            assert len(lineage.downstream) == len(lineage.edges) == size and not lineage.gaps
-            assert all(asset.owners for asset in lineage.assets.values())
-
-        def bare() -> None:
-            asked = {
-                "urn": table(1_000, 0),
-                "upstream": False,
-                "max_hops": ANY_DEPTH,
-                "max_results": RESULT_WINDOW,
-            }
-            assert catalog._tools().call("get_lineage", asked, [])["downstreams"]["returned"] == 1_000
-
-        trace(10)
-        (small,) = medians(30, lambda: trace(10))
-        baseline, medium, large = medians(5, bare, lambda: trace(1_000), lambda: trace(10_000))
-    ours, servers = peak_megabytes(resource.RUSAGE_SELF), peak_megabytes(resource.RUSAGE_CHILDREN)
+        trace_and_assess(catalog, 10)
+        bare, traced = medians(7, lambda: bare_lineage(catalog, 1_000), lambda: trace(catalog, 1_000))
+        small, large = medians(
+            3, lambda: trace_and_assess(catalog, 1_000), lambda: trace_and_assess(catalog, 10_000)
+        )
+    ours, servers = peak_megabytes(), peak_megabytes(of_children=True)
     return [
-        Figure("Trace 10 assets, warm", f"{small * 1000:.0f} ms", "-", "at most 100 ms", small <= 0.1),
         Figure(
             "Trace 1,000 assets, with edges and owners",
-            f"{medium:.2f} s ({medium / baseline:.2f}×)",
-            f"one bare get_lineage call: {baseline:.2f} s",
+            f"{traced:.2f} s ({traced / bare:.2f}×)",
+            f"one bare `get_lineage` call: {bare:.2f} s",
             "at most 2×",
-            medium <= 2 * baseline,
+            traced <= 2 * bare,
         ),
         Figure(
-            "Trace 10,000 assets",
-            f"{large:.2f} s ({large / medium:.1f}×); {ours:.0f} MB, and {servers:.0f} MB in the catalog",
-            f"1,000 assets: {medium:.2f} s",
+            "Trace and assess 10,000 assets",
+            f"{large:.1f} s ({large / small:.1f}×); {ours:.0f} MB, and {servers:.0f} MB in the catalog",
+            f"1,000 assets: {small:.2f} s",
             "at most 12×; under 1 GB",
-            large <= 12 * medium and ours + servers < 1024,
+            large <= 12 * small and ours + servers < 1000,
         ),
     ]
-
-
-if __name__ == "__main__":
-    print(*run(), sep="\n")

@@ -64,6 +64,6 @@ def git(repo: Path, *arguments: str) -> str:
     if done.returncode:
         raise BadInput(
             f"git {arguments[0]} failed: {done.stderr.strip() or done.stdout.strip()}",
-            "It needs git 2.38 or later.",
+            "It needs git 2.31 or later.",
         )
     return done.stdout.strip()

@@ -82,7 +82,7 @@ def test_the_body_tells_a_reviewer_what_the_fix_rests_on():
             graph={"nodes": [{"urn": "urn:li:dataset:feed", "name": "Merchant feed", "simulated": True}]},
             gaps=[{"reason": "The page timed out.", "subject": "page"}],
             handoffs=[
-                {"what": "Edit the macro", "why": "It builds the name", "owner": "urn:li:corpuser:kim"}
+                {"what": "Edit the macro", "why": "It builds the name", "owner": "urn:li:corpuser:finance"}
             ],
             proposals=[
                 proposal({"status": "failed", "passed": 1, "failed": 6}, {"status": "passed", "passed": 7}),
@@ -96,7 +96,7 @@ def test_the_body_tells_a_reviewer_what_the_fix_rests_on():
         "(simulated) Merchant feed | SKU-1 | 109.00 | 89.00",
         "| growth |",
         "The page timed out.",
-        "Edit the macro. It builds the name. Owner: kim.",
+        "Edit the macro. It builds the name. Owner: finance.",
         "before the fix, 6 failed, 1 passed; with it, **7 passed**",
         "site: **untested.**",
         "Lee (self-declared name)",

@@ -15,7 +15,7 @@ from tests.forge.views import DESK, NOW, finding, view
 FINDINGS = [
     finding(item="SKU-1"),
     finding(item="SKU-2"),
-    finding(item="SKU-3", owner="urn:li:corpuser:kim"),
+    finding(item="SKU-3", owner="urn:li:corpuser:finance"),
     finding(item="SKU-4", owner="urn:li:corpuser:lee"),
     finding(item="SKU-5", owner=None),
 ]
@@ -50,7 +50,7 @@ def tell(inbox, tmp_path):
         return f"json://user:secret-word@127.0.0.1:{inbox.server_port}/{name}"
 
     def tell(change, occasion="new", **settings):
-        owners = {"growth": address("growth"), "urn:li:corpuser:kim": address("kim")}
+        owners = {"growth": address("growth"), "urn:li:corpuser:finance": address("finance")}
         usual = {"owners": owners, "fallback": address("fallback"), "escalation": address("boss")}
         runtime = Runtime(Config(notices=usual | settings, root=tmp_path))  # each call is another worker
         try:
@@ -64,7 +64,7 @@ def tell(inbox, tmp_path):
 def test_each_owner_gets_one_message_with_their_own_findings(inbox, tell):
     assert tell(view(findings=FINDINGS)) == []
     items = [(to, [n for n in range(1, 6) if f"SKU-{n}" in body]) for to, _, body in inbox.got]
-    assert items == [("growth", [1, 2]), ("kim", [3]), ("fallback", [4]), ("fallback", [5])]
+    assert items == [("growth", [1, 2]), ("finance", [3]), ("fallback", [4]), ("fallback", [5])]
     assert inbox.got[2][1].startswith("[for lee, who has no address]")
     assert inbox.got[3][1].startswith("[unowned]")
     assert all(DESK in body for _, _, body in inbox.got)
@@ -77,7 +77,7 @@ def test_a_retry_sends_only_what_failed(inbox, tell):
     assert inbox.tries == 3
     inbox.down = set()
     assert tell(view(findings=FINDINGS)) == tell(view(findings=FINDINGS)) == []
-    assert [to for to, _, _ in inbox.got] == ["growth", "kim", "fallback", "fallback"]
+    assert [to for to, _, _ in inbox.got] == ["growth", "finance", "fallback", "fallback"]
 
 
 def test_two_attempts_at_once_send_one_message(inbox, tell):

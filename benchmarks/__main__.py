@@ -1,0 +1,27 @@
+"""`python -m benchmarks [NAME…]` prints a table of figures. `crashes` runs only when it is named."""
+
+import importlib
+import os
+import platform
+import subprocess
+import sys
+
+USUAL = ("gate", "trace", "compare", "intake", "waiting", "queue", "start_up")
+ROWS_OF = "--rows-of"
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - {*USUAL, "crashes"}:
+        sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(USUAL)}, crashes.")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print("| Work | Measured | Baseline | Target | |\n|---|---|---|---|---|", flush=True)
+    for name in names or USUAL:
+        # A process each, so that none inherits another's memory or threads.
+        subprocess.run([sys.executable, "-m", "benchmarks", ROWS_OF, name], check=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == [ROWS_OF]:
+        print(*importlib.import_module(f"benchmarks.{sys.argv[2]}").run(), sep="\n")
+    else:
+        main(sys.argv[1:])

@@ -1,0 +1,93 @@
+"""From a webhook to the gate, and from an approval to its receipt, on the example shop."""
+
+import asyncio
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from mcp import ClientSession, StdioServerParameters, stdio_client
+
+from benchmarks.figure import Figure
+from benchmarks.installation import example_up, until_count
+from benchmarks.measuring import medians
+from tests.support.processes import Up
+from tests.support.shop import payload
+
+WEBHOOKS, APPROVALS, WARM_UP = 30, 10, 2
+SETTLE_SECONDS = 1.2  # for the last change's history to be archived
+
+
+def run() -> list[Figure]:
+    with example_up("shop") as shop:
+        approval = _approval_to_receipt(shop)
+        return [_webhook_to_gate(shop), approval]
+
+
+async def _the_plain_way(shop: Up) -> float:
+    env = {"DATAHUB_GMS_URL": shop.addresses["catalog"], "DATAHUB_TELEMETRY_ENABLED": "false"}
+    env |= {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_SHOW_SERVER_BANNER": "false"}
+    server = StdioServerParameters(command=str(Path(sys.executable).with_name("mcp-server-datahub")), env=env)
+    asked = {"urn": next(iter(shop.config.shops.values())).source, "upstream": False, "max_hops": 3}
+    with Path(os.devnull).open("w") as quiet:
+        started = time.perf_counter()
+        async with stdio_client(server, quiet) as streams, ClientSession(*streams) as session:
+            await session.initialize()
+            lineage = (await session.call_tool("get_lineage", asked)).structuredContent
+            urns = [row["entity"]["urn"] for row in lineage["downstreams"]["searchResults"]]
+            assert urns and not (await session.call_tool("get_entities", {"urns": urns})).isError
+            return time.perf_counter() - started
+
+
+def _webhook_to_gate(shop: Up) -> Figure:
+    taken = []
+    for turn in range(WARM_UP + WEBHOOKS):
+        body = payload(shop.folder, "RIDGE-28", price=f"{110 + turn}.00", inventory_quantity=1 + turn % 2)
+        started = time.perf_counter()
+        shop.webhook(body).raise_for_status()
+        until_count(shop, "waiting", 1)
+        taken.append(time.perf_counter() - started)
+        (change,) = shop.queue(stage="waiting")
+        assert len(shop.show(change.id).files) == 5
+        shop.signal(change.id, "reject")
+        time.sleep(SETTLE_SECONDS)
+    ours = statistics.median(taken[WARM_UP:])
+    plain = statistics.median(asyncio.run(_the_plain_way(shop)) for _ in range(5))
+    return Figure(
+        f"Webhook to gate, example shop, median of {WEBHOOKS}",
+        f"{ours * 1000:.0f} ms ({plain / ours:.1f}× faster)",
+        f"start the MCP server, `get_lineage`, `get_entities`: {plain:.2f} s",
+        "10× faster",
+        plain >= 10 * ours,
+    )
+
+
+def _approval_to_receipt(shop: Up) -> Figure:
+    taken = []
+    for _ in range(WARM_UP + APPROVALS):
+        change = shop.at_gate()
+        time.sleep(SETTLE_SECONDS)
+        started = time.perf_counter()
+        shop.api("POST", f"/api/changes/{change.id}/approve", json={"by": "bench", "plan": change.plan})
+        until_count(shop, "proposed", 1)
+        taken.append(time.perf_counter() - started)
+        done = shop.show(change.id)
+        assert done.read_back and all(part.verified for part in done.read_back)
+        shop.git("branch", "-D", done.branch)
+        shop.signal(change.id, "recheck")
+        shop.until(change.id, "rejected")
+
+    def both_test_runs() -> None:
+        for _ in range(2):
+            subprocess.run(shop.config.repos["shop"].test, cwd=shop.repo, capture_output=True)
+
+    ours, (tests,) = statistics.median(taken[WARM_UP:]), medians(APPROVALS, both_test_runs)
+    return Figure(
+        f"Approval to verified receipt, no forge, median of {APPROVALS}",
+        f"{ours:.2f} s ({ours - tests:.2f} s more)",
+        f"the repo's two test runs: {tests:.2f} s",
+        "at most 1 s more",
+        ours - tests <= 1,
+    )

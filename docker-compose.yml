@@ -1,0 +1,122 @@
+# docs/deploying.md says how to start it. The secrets come from .env, and none has a default.
+name: changegate
+
+x-password: &password ${POSTGRES_PASSWORD:?Set it in .env, for instance to the output of openssl rand -hex 24}
+
+x-changegate: &changegate
+  build: .
+  init: true
+  restart: unless-stopped
+  env_file: [{path: .env, required: false}]
+  environment:
+    POSTGRES_PASSWORD: *password
+    SIGNING_KEY: ${SIGNING_KEY:?Set it in .env, and keep a copy}
+    WEB_TOKEN: ${WEB_TOKEN:?Set it in .env}
+    DATAHUB_URL: ${DATAHUB_URL:-}
+    DATAHUB_TOKEN: ${DATAHUB_TOKEN:-}
+  volumes: ["./deploy/changegate.yaml:/home/changegate/changegate.yaml:ro"]
+  depends_on:
+    temporal-namespace: {condition: service_completed_successfully}
+
+services:
+  starter:
+    <<: *changegate
+    command: [serve]
+    ports: ["127.0.0.1:8787:8787"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8787/healthz')"]
+      start_period: 30s
+
+  worker:
+    <<: *changegate
+    command: [worker]
+    deploy: {replicas: 2}
+
+  # Unused once DATAHUB_URL names a real DataHub. It has no login, so no port is published.
+  catalog:
+    build: .
+    init: true
+    restart: unless-stopped
+    entrypoint: [/opt/changegate/bin/python, -m, changegate.embedded.catalog]
+    command: [--db, catalog.db, --host, 0.0.0.0, --port, "8979"]
+    volumes: ["catalog:/home/changegate"]
+
+  postgres:
+    image: postgres:16
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: changegate
+      POSTGRES_PASSWORD: *password
+    command: [-c, max_connections=300]
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, changegate]
+      interval: 3s
+      retries: 40
+
+  temporal-schema:
+    image: temporalio/admin-tools:1.31.0
+    environment:
+      SQL_PASSWORD: *password
+    entrypoint: [sh, -euc]
+    command:
+      - |
+        prepare() {
+          tool="temporal-sql-tool --plugin postgres12 --ep postgres -p 5432 -u changegate --db $$1"
+          $$tool create
+          $$tool setup-schema -v 0.0
+          $$tool update-schema -d "/etc/temporal/schema/postgresql/v12/$$2/versioned"
+        }
+        prepare temporal temporal
+        prepare temporal_visibility visibility
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  temporal:
+    image: temporalio/server:1.31.0
+    restart: unless-stopped
+    environment:
+      DB: postgres12
+      DB_PORT: 5432
+      POSTGRES_SEEDS: postgres
+      POSTGRES_USER: changegate
+      POSTGRES_PWD: *password
+      BIND_ON_IP: 0.0.0.0
+      DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/dynamic.yaml
+    volumes: ["./deploy/temporal.yaml:/etc/temporal/dynamic.yaml:ro"]
+    ports: ["127.0.0.1:7233:7233"]
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, "7233"]
+      interval: 3s
+      retries: 60
+    depends_on:
+      temporal-schema: {condition: service_completed_successfully}
+
+  temporal-namespace:
+    image: temporalio/admin-tools:1.31.0
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+    entrypoint: [sh, -euc]
+    command:
+      - |
+        until temporal operator namespace describe --namespace default; do
+          temporal operator namespace create --namespace default --retention 3650d || true
+          sleep 2
+        done
+    depends_on:
+      temporal: {condition: service_healthy}
+
+  temporal-ui:
+    image: temporalio/ui:2.49.1
+    restart: unless-stopped
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      TEMPORAL_NOTIFY_ON_NEW_VERSION: "false"
+      TEMPORAL_DISABLE_NEWS_FETCH: "true"
+    ports: ["127.0.0.1:8233:8080"]
+    depends_on:
+      temporal: {condition: service_healthy}
+
+volumes:
+  catalog:
+  postgres:
