@@ -8,7 +8,7 @@ from temporalio import activity
 
 from activities.threads import in_thread
 from changegate.intake.reconcile import reconcile
-from changegate.model.state import (
+from changegate.model.orders import (
     Assignment,
     Clearance,
     Heard,
@@ -18,15 +18,13 @@ from changegate.model.state import (
     Narration,
     News,
     Notice,
-    Outcome,
     Patch,
     PullRequestOrder,
     ReceiptOrder,
-    ReceiptState,
     ReconcileOrder,
-    Transition,
     Withdrawal,
 )
+from changegate.model.state import Outcome, ReceiptState, Transition
 from changegate.review.markdown import gate_details
 from changegate.runtime import Runtime
 from changegate.steps import clearance, look, narrate, news, patch, pull_requests, receipt, record, telling

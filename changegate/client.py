@@ -34,7 +34,8 @@ from changegate.config.settings import Config, TlsConfig
 from changegate.config.state import temporal_address
 from changegate.errors import BadInput, NotFound, Unavailable
 from changegate.model import signals
-from changegate.model.state import ReconcileOrder, State
+from changegate.model.orders import ReconcileOrder
+from changegate.model.state import State
 
 TIMEOUT = timedelta(seconds=10)
 SCHEDULE_PREFIX = "changegate-reconcile-"

@@ -5,10 +5,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from changegate.config import keys
-from changegate.config.repos import RepoConfig
 from changegate.config.settings import Config
 from changegate.config.state import catalog_url, state_dir
-from changegate.errors import BadInput
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -51,12 +49,6 @@ class Runtime:
     def secret_key(self, purpose: str) -> bytes:
         return keys.secret_key(self.config, purpose)
 
-    def repo_config(self, name: str) -> RepoConfig:
-        if name not in self.config.repos:
-            known = ", ".join(self.config.repos) or "none"
-            raise BadInput(f"The config has no repo {name!r}", f"Its repos are: {known}.")
-        return self.config.repos[name]
-
     def repo(self, name: str) -> "Repo":
         from changegate.repo.git import Repo
 
@@ -65,10 +57,10 @@ class Runtime:
             return forge.token() if forge else None
 
         cache = self.config.state_dir / "repos"
-        return self._once(f"repo {name}", lambda: Repo(name, self.repo_config(name), cache, token))
+        return self._once(f"repo {name}", lambda: Repo(name, self.config.repo(name), cache, token))
 
     def forge(self, name: str) -> "Forge | None":
-        settings = self.repo_config(name).forge
+        settings = self.config.repo(name).forge
         if not settings:
             return None
         from changegate.forge.client import Forge

@@ -4,10 +4,11 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from activities.change import Activities
+from changegate.model.orders import Inquiry, Patch, PullRequestOrder, ReceiptOrder
 from changegate.model.outcome import MergeState
 from changegate.model.review import Phase, Posture
 from changegate.model.signals import OUTAGE
-from changegate.model.state import Inquiry, Outcome, Patch, PullRequestOrder, ReceiptOrder, Step, Verdict
+from changegate.model.state import Outcome, Step, Verdict
 from changegate.review.words import count
 from workflows.journal import Journal
 from workflows.reviewing import Reviewing

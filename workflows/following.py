@@ -1,10 +1,11 @@
 """From a proposal to the change's real end."""
 
 from activities.change import Activities
+from changegate.model.orders import Inquiry, ReceiptOrder, Withdrawal
 from changegate.model.outcome import MergeState
 from changegate.model.process import Stage
 from changegate.model.review import Phase
-from changegate.model.state import Inquiry, ReceiptOrder, Step, Withdrawal
+from changegate.model.state import Step
 from workflows.journal import Journal
 from workflows.waiting import Waiting
 

@@ -4,10 +4,11 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from activities.change import Activities
+from changegate.model.orders import Assignment, Clearance, Heard
 from changegate.model.process import Decision, Refusal, Stage
 from changegate.model.review import Attestation
 from changegate.model.signals import Approve, AssignOwner, Attest, Payload, Reject
-from changegate.model.state import Assignment, Clearance, Heard, Incoming, Step
+from changegate.model.state import Incoming, Step
 from changegate.review import gate
 from workflows.journal import UNTIL_IT_WORKS, Journal, fault_of
 

@@ -6,8 +6,8 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 from activities.change import Activities
+from changegate.model.orders import ReconcileOrder
 from changegate.model.signals import RECONCILE_WORKFLOW
-from changegate.model.state import ReconcileOrder
 from workflows.journal import HEARTBEAT, LONGEST
 
 

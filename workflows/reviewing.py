@@ -6,10 +6,11 @@ from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
 from activities.change import Activities
+from changegate.model.orders import Look, Occasion
 from changegate.model.process import Stage
 from changegate.model.review import Phase, Posture
 from changegate.model.signals import OUTAGE
-from changegate.model.state import Look, Occasion, Step, Verdict
+from changegate.model.state import Step, Verdict
 from changegate.review.words import count
 from workflows.journal import Journal
 from workflows.waiting import OUTAGE_RETRY_AT_MOST, Waiting

@@ -8,8 +8,9 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from activities.change import Activities
+from changegate.model.orders import Inquiry, Narration, Notice, Occasion
 from changegate.model.process import Stage
-from changegate.model.state import Fault, Inquiry, Narration, Notice, Occasion, Step, Verdict
+from changegate.model.state import Fault, Step, Verdict
 from workflows.inbox import Inbox
 from workflows.journal import UNTIL_IT_WORKS, Journal, fault_of
 

@@ -1,12 +1,11 @@
 """The ways in which lineage goes missing from dbt's artifacts although they load."""
 
-from collections.abc import Iterable
-
 import sqlglot
 from datahub.sql_parsing.sqlglot_utils import get_dialect
 from sqlglot import exp
 
 from changegate.catalog.relationships import Json
+from changegate.review.words import some
 
 
 def missing_lineage(manifest: Json, platform: str, *, has_catalog: bool) -> list[str]:
@@ -24,14 +23,15 @@ def missing_lineage(manifest: Json, platform: str, *, has_catalog: bool) -> list
         )
     if uncompiled := [model["name"] for model in models if not _compiled(model)]:
         notes.append(
-            f"The manifest has no compiled SQL for {_some(uncompiled)}, so their use of a column is unknown. "
+            f"The manifest has no compiled SQL for {some(sorted(uncompiled), 5)}, "
+            "so their use of a column is unknown. "
             "Run `dbt docs generate` or `dbt compile` last, and load again."
         )
     for model in filter(_compiled, models):
         declared = {_table(nodes[parent]) for parent in _parents(model, nodes)} | {_table(model)}
         if hard_coded := _tables_read(_compiled(model), platform) - declared:
             notes.append(
-                f"The model {model['name']} reads {_some(hard_coded)} without ref() or source(), "
+                f"The model {model['name']} reads {some(sorted(hard_coded), 5)} without ref() or source(), "
                 "so the catalog has no edge for it. Use source(), or check with `--repo`."
             )
     return notes
@@ -64,8 +64,3 @@ def _tables_read(sql: str, platform: str) -> set[str]:
     own = {cte.alias.lower() for cte in statement.find_all(exp.CTE)}
     tables = [table for table in statement.find_all(exp.Table) if table.name]
     return {table.name.lower() for table in tables if table.db or table.name.lower() not in own}
-
-
-def _some(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    return ", ".join(ordered[:5]) + (f" and {len(ordered) - 5} more" if len(ordered) > 5 else "")

@@ -12,16 +12,16 @@ from changegate.model.review import Gap, Severity
 
 
 @dataclass
-class Standing:
+class Stakes:
     authority: bool = False
     criticality: Severity | None = None
     customer_facing: bool | None = None
     gaps: tuple[Gap, ...] = ()
 
 
-def standing_of(urn: str, name: str, twins: Iterable[Record], vocabulary: Vocabulary) -> Standing:
+def standing_of(urn: str, name: str, twins: Iterable[Record], vocabulary: Vocabulary) -> Stakes:
     """Where twins disagree, the value that raises the stakes wins."""
-    standing = Standing()
+    standing = Stakes()
 
     def malformed(property_name: str, value: str, expected: str, *, blocking: bool = False) -> None:
         reason = (

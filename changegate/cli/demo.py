@@ -1,8 +1,6 @@
 """Plays the two examples through a real installation."""
 
 import asyncio
-import base64
-import hmac
 import sys
 import tempfile
 import time
@@ -32,6 +30,7 @@ from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.service.examples import git, write_example
 from changegate.service.watching import until_at_rest
+from changegate.shopify.signatures import webhook_signature
 
 BY = "demo"
 PATIENCE_SECONDS = 90
@@ -159,9 +158,7 @@ class Demo:
             "X-Shopify-Topic": "products/update",
             "X-Shopify-Shop-Domain": domain,
             "X-Shopify-Webhook-Id": BY,
-            "X-Shopify-Hmac-Sha256": base64.b64encode(
-                hmac.digest(shop.secret.get_secret_value().encode(), body, "sha256")
-            ).decode(),
+            "X-Shopify-Hmac-Sha256": webhook_signature(shop.secret.get_secret_value(), body),
         }
         reply = httpx.post(
             f"{self._web}/webhooks/shopify", content=body, headers=headers, trust_env=False, timeout=30

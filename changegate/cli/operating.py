@@ -8,7 +8,6 @@ import typer
 
 from changegate.cli.common import AsJson, config, installed_config
 from changegate.cli.output import print_json, progress, say
-from changegate.errors import BadInput
 
 if TYPE_CHECKING:
     from changegate.config.settings import Config
@@ -125,10 +124,12 @@ def reconcile(
 ) -> None:
     """Review a whole shop now, as its schedule does."""
     from changegate.intake.reconcile import reconcile
+    from changegate.intake.shopify import pick_shop
     from changegate.runtime import Runtime
 
+    settings = installed_config()
     with progress("Reading the shop"):
-        change_id = reconcile(Runtime(config_with(shop)), shop)
+        change_id = reconcile(Runtime(settings), pick_shop(settings, shop))
     if as_json:
         print_json({"id": change_id})
     else:
@@ -137,15 +138,6 @@ def reconcile(
             if change_id
             else "Nothing is known of this shop yet."
         )
-
-
-def config_with(shop: str) -> "Config":
-    settings = installed_config()
-    if shop not in settings.shops:
-        raise BadInput(
-            f"The config has no shop {shop}", f"Its shops are: {', '.join(settings.shops) or 'none'}."
-        )
-    return settings
 
 
 @commands.command()

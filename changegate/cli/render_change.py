@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 from changegate.cli.output import console, plain, say
 from changegate.cli.render_report import coloured, heading, print_diff, print_report, table
-from changegate.model.outcome import Proposal, SuiteRun, SuiteStatus
+from changegate.model.outcome import Proposal
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView, QueuePage
+from changegate.review.phrases import suite_line
 from changegate.review.words import count
 
 MOST_EVENTS = 25
@@ -65,7 +66,7 @@ def print_standing(view: ChangeView) -> None:
 def _print_proposal(proposal: Proposal, view: ChangeView) -> None:
     tests = proposal.tests
     if tests.before or tests.after:
-        say(f"  Tests         {_run(tests.before)} → {_run(tests.after)}")
+        say(f"  Tests         {suite_line(tests.before)} → {suite_line(tests.after)}")
     elif not proposal.blocked:
         say(f"  Tests         untested: the repo {proposal.repo} has no test command", "yellow")
     if proposal.blocked and tests.after and tests.after.log:
@@ -76,17 +77,6 @@ def _print_proposal(proposal: Proposal, view: ChangeView) -> None:
         say(f"  Pull request  {proposal.pull_request or absent}")
     for refusal in proposal.unasked:
         say(f"  {refusal}", "yellow")
-
-
-def _run(run: SuiteRun | None) -> str:
-    if not run:
-        return "not run"
-    if run.status is SuiteStatus.BROKEN:
-        return "broken environment"
-    counts = [
-        f"{number} {word}" for word, number in (("failed", run.failed), ("passed", run.passed)) if number
-    ]
-    return ", ".join(counts) or run.status
 
 
 def _next_step(view: ChangeView) -> str | None:

@@ -10,7 +10,8 @@ from rich.tree import Tree
 
 from changegate.cli.output import console, plain, say
 from changegate.model.report import Node, Report
-from changegate.model.review import Changed, Finding, Impacted
+from changegate.model.review import Finding, Impacted
+from changegate.review.phrases import change_line
 from changegate.review.words import count, owner_name
 
 MOST_ROWS = 50
@@ -43,7 +44,7 @@ def print_report(report: Report, *, diff: bool = True) -> None:
     if report.posture:
         badge = Text(f" {report.posture} ", f"bold reverse {COLOURS[report.posture]}")
         console().print(badge + Text(f" {plain(report.reason)}", "not reverse default"))
-    _list("Changes", [_changed(change) for change in report.changes])
+    _list("Changes", [change_line(change) for change in report.changes])
     if report.graph.edges or report.impacted:
         heading("Lineage")
         for tree in _trees(report):
@@ -88,14 +89,6 @@ def _list(title: str, lines: Sequence[str], style: str = "") -> None:
 def _more(rows: Sequence[object]) -> None:
     if len(rows) > MOST_ROWS:
         say(f"  … and {len(rows) - MOST_ROWS:,} more; --json has them all.", "yellow")
-
-
-def _changed(change: Changed) -> str:
-    if change.table:
-        subject = ".".join(filter(None, (change.table, change.column)))
-        return f"{change.op.replace('_', ' ')} {subject}" + (f" → {change.to}" if change.to else "")
-    values = f"{change.before} → {change.after}" if change.before is not None else change.after
-    return f"{change.item or change.title}: {change.op} {values}"
 
 
 def _findings(findings: Iterable[Finding]) -> Table:

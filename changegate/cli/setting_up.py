@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from changegate.cli.common import AsJson, config
-from changegate.cli.operating import config_with
+from changegate.cli.common import AsJson, config, installed_config
 from changegate.cli.output import print_json, progress, say
 
 commands = typer.Typer()
@@ -94,7 +93,7 @@ def connect(shop: Annotated[str, typer.Argument(help="The shop's domain.")], as_
     from changegate.steps.shop_connection import connect
 
     with progress("Subscribing"):
-        done = connect(Runtime(config_with(shop)), shop)
+        done = connect(Runtime(installed_config()), shop)
     if as_json:
         print_json({"done": done})
     else:

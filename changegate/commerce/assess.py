@@ -6,13 +6,13 @@ from decimal import Decimal
 from changegate.commerce.amounts import shown
 from changegate.commerce.coverage import coverage_gaps, impacted_assets
 from changegate.commerce.examination import Examination, examine
-from changegate.commerce.rules.registry import MISSING_OWNER, known_rules
+from changegate.commerce.rules.registry import known_rules
 from changegate.commerce.scope import name_of
 from changegate.model.change import CommerceChange, ItemChange
 from changegate.model.commerce import Aspect, Fact, Money, RuleSettings, SellingPlan
 from changegate.model.evidence import CommerceEvidence
 from changegate.model.review import Assessment, Changed, Finding, Severity
-from changegate.review.posture import conclude
+from changegate.review.posture import MISSING_OWNER, conclude
 
 _FIELDS = {
     Aspect.PRICE: ("price", "compare_at_price", "currency", "taxable", "market_prices", "selling_plans"),

@@ -63,7 +63,10 @@ class Style:
 
 @dataclass(slots=True)
 class Entry:
-    """The claims about one item: values as written, by the names of `model.commerce.CLAIMS`."""
+    """The claims about one item: values as written, by the names of `model.commerce.CLAIMS`.
+
+    Readers may add `price_again` and `currency_again`, for a page's repeats, and `compare_at_currency`.
+    """
 
     claims: dict[str, str]
     places: Places

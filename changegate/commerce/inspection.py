@@ -12,7 +12,7 @@ from changegate.commerce.scope import Scope, name_of
 from changegate.commerce.stock import sellable, withdrawn
 from changegate.model.commerce import Aspect, Fact, RuleSettings
 from changegate.model.review import Gap
-from changegate.review.words import count
+from changegate.review.words import count, some
 
 MAX_LISTED_GAPS = 1000
 
@@ -119,7 +119,7 @@ class Inspection:
 
     def _ambiguous(self, entry: Entry, facts: Sequence[Fact], wording: str) -> None:
         if any(map(self._scope.aspects, facts)):
-            names = _some([fact.id for fact in facts[:3]], len(facts))
+            names = some([fact.id for fact in facts[:3]], total=len(facts))
             self._gap(entry, f"{entry.label} {wording} {names}; give it the variant's SKU or id")
 
     def _bundle(self, entry: Entry) -> None:
@@ -204,7 +204,7 @@ class Inspection:
         if len(self.gaps) >= MAX_LISTED_GAPS:
             self._unlisted_gaps += 1
             return
-        names = _some([entry.label or "one with no name" for entry in entries[:3]], len(entries))
+        names = some([entry.label or "one with no name" for entry in entries[:3]], total=len(entries))
         reason = f"{self.file} does not name {name_of(fact)}, but an unmatched entry may be it: {names}."
         self.gaps.append(
             Gap(reason=reason, subject=f"{self.file}:{fact.id}", file=self.file, item=name_of(fact))
@@ -214,7 +214,7 @@ class Inspection:
         file = self.file
         for (rule, lack), items in self._unknown.items():
             names = [name for name in items if name]
-            of = f" for {count(len(names), 'item')} ({_some(names)})" if names else ""
+            of = f" for {count(len(names), 'item')} ({some(names)})" if names else ""
             reason = f"{file}: {rule} was not checked{of}: {lack}."
             item = names[0] if len(names) == 1 else None
             self.gaps.append(Gap(reason=reason, subject=f"{file}:{rule}", file=file, item=item))
@@ -228,8 +228,3 @@ class Inspection:
                 f"{file} says nothing that a rule checks on a surface with the role {self._context.role}."
             )
             self.gaps.append(Gap(reason=reason, subject=file, file=file))
-
-
-def _some(names: Sequence[str], total: int | None = None) -> str:
-    more = (total or len(names)) - 3
-    return ", ".join(names[:3]) + (f" and {more:,} more" if more > 0 else "")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from changegate.config.settings import Config
-from changegate.config.shops import ShopConfig
+from changegate.config.shops import ShopConfig, is_shop_domain
 from changegate.model.commerce import Surface
 
 SHORTEST_TOKEN = 16
@@ -24,7 +24,7 @@ def _repos(config: Config) -> Iterator[str]:
 
 def _shops(config: Config) -> Iterator[str]:
     for domain, shop in config.shops.items():
-        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*\.myshopify\.com", domain):
+        if not is_shop_domain(domain):
             yield f"the shop `{domain}` must be named by its myshopify.com domain, in lower case"
         yield from _rules(domain, shop)
         for index, surface in enumerate(shop.surfaces):

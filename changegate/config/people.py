@@ -1,7 +1,6 @@
 """From a token or a name to what its holder may do."""
 
-import hmac
-
+from changegate.config.secrets import same
 from changegate.config.settings import Config
 from changegate.config.state import local_secret
 from changegate.errors import Forbidden
@@ -31,13 +30,10 @@ def user(config: Config, name: str) -> Principal | None:
 
 
 def holder_of(config: Config, token: str) -> Principal:
-    def same(known: str) -> bool:
-        return hmac.compare_digest(known.encode(), token.encode(errors="replace"))
-
     for name, entry in config.users.items():
-        if same(entry.token.get_secret_value()) and (principal := user(config, name)):
+        if same(entry.token.get_secret_value(), token) and (principal := user(config, name)):
             return principal
-    if same(operator_token(config)):
+    if same(operator_token(config), token):
         return operator(config)
     raise Forbidden("That token is not known", "Use your own from `users`, or the one that `up` printed.")
 

@@ -1,5 +1,6 @@
 """Keeps the config's secrets out of whatever is written down."""
 
+import hmac
 import os
 import re
 from collections.abc import Iterator
@@ -44,3 +45,8 @@ def _password_in(url: str) -> set[str]:
     except ValueError:
         return set()
     return {password, unquote(password)} if password else set()
+
+
+def same(ours: str, theirs: str) -> bool:
+    # As bytes, because compare_digest raises on text that is not ASCII.
+    return hmac.compare_digest(ours.encode(), theirs.encode(errors="replace"))

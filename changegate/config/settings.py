@@ -2,19 +2,22 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import SecretStr
 from pydantic.json_schema import SkipJsonSchema
 
 from changegate.config.repos import RepoConfig
 from changegate.config.shops import ShopConfig
+from changegate.errors import NotFound
 from changegate.model.access import Capability
 from changegate.model.base import Frozen
 from changegate.model.catalog import Vocabulary
 from changegate.model.process import Timers
 from changegate.model.review import Severity
 from changegate.model.values import Duration
+
+T = TypeVar("T")
 
 
 class TlsConfig(Frozen):
@@ -113,3 +116,17 @@ class Config(Frozen):
     @property
     def state_dir(self) -> Path:
         return self.root / ".changegate"
+
+    def shop(self, domain: str) -> ShopConfig:
+        return _entry("shop", self.shops, domain)
+
+    def repo(self, name: str) -> RepoConfig:
+        return _entry("repo", self.repos, name)
+
+
+def _entry(kind: str, entries: dict[str, T], name: str) -> T:
+    if name not in entries:
+        raise NotFound(
+            f"The config has no {kind} {name[:100]!r}", f"Its {kind}s are: {', '.join(entries) or 'none'}."
+        )
+    return entries[name]

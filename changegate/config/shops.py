@@ -1,5 +1,6 @@
 """The `shops` section of changegate.yaml."""
 
+import re
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -38,3 +39,7 @@ class ShopConfig(ShopTerms):
     @property
     def terms(self) -> ShopTerms:
         return ShopTerms(**{name: getattr(self, name) for name in ShopTerms.model_fields})
+
+
+def is_shop_domain(name: str) -> bool:
+    return re.fullmatch(r"[a-z0-9][a-z0-9_-]*\.myshopify\.com", name) is not None

@@ -17,12 +17,12 @@ from changegate.model.commerce import Aspect, Fact
 from changegate.model.process import Stage
 from changegate.model.review import Gap
 from changegate.runtime import Runtime
-from changegate.shopify.book import Book, Doubt, Outcome, Source
+from changegate.shopify.book import Book, Doubt, Effects, Source
 from changegate.shopify.events import Event, ProductDeleted, VariantsSeen
 from changegate.shopify.items import Item
 from changegate.shopify.stock import Stamp, Stock
 from changegate.store import ledger
-from changegate.store.changes import ChangeRecord
+from changegate.store.changes import IS_OPEN, ChangeRecord
 from changegate.store.database import Database, now
 from changegate.store.shop_rows import (
     ItemRow,
@@ -150,7 +150,7 @@ def save(entry: Entry, book: Book) -> None:
     put_rows(entry.db, entry.session, LookupRow, lookups, keep=("due_at",))
 
 
-def matters_of(shop: str, outcome: Outcome) -> list[Matter]:
+def matters_of(shop: str, outcome: Effects) -> list[Matter]:
     moves = [
         Matter(
             shop=shop,
@@ -171,7 +171,7 @@ def matter_of_doubt(shop: str, doubt: Doubt) -> Matter:
     )
 
 
-def leave_pending(entry: Entry, outcome: Outcome) -> None:
+def leave_pending(entry: Entry, outcome: Effects) -> None:
     settle(entry, outcome.settled)
     raised = rows_with(entry.session, OwnedRow, entry.shop, "key", map(tag, outcome.doubts))
     old_news = {(row.key, row.version) for row in raised}
@@ -180,7 +180,7 @@ def leave_pending(entry: Entry, outcome: Outcome) -> None:
 
 
 def leave_doubt(entry: Entry, gap: Gap, version: str) -> None:
-    leave_pending(entry, Outcome(doubts={gap.subject: Doubt(gap, version)}))
+    leave_pending(entry, Effects(doubts={gap.subject: Doubt(gap, version)}))
 
 
 def settle(entry: Entry, subjects: Iterable[str]) -> None:
@@ -198,7 +198,7 @@ def settle(entry: Entry, subjects: Iterable[str]) -> None:
 def hand_on(entry: Entry, change_ids: Collection[str]) -> None:
     """A change cannot shed a gap. So one that waits with a gap that has closed makes way for a new one."""
     if change_ids:
-        is_undecided = ledger.IS_OPEN & col(ChangeRecord.stage).in_(UNDECIDED)
+        is_undecided = IS_OPEN & col(ChangeRecord.stage).in_(UNDECIDED)
         query = select(col(ChangeRecord.id)).where(col(ChangeRecord.id).in_(change_ids), is_undecided)
         _pend(
             entry,

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, or_, select, update
 
 from changegate.config.repos import RepoConfig
+from changegate.config.secrets import same
 from changegate.config.settings import Config
 from changegate.errors import BadInput, ChangegateError, Forbidden, Unavailable
 from changegate.intake.pull_review import Record, look_at, watches_schema
@@ -88,7 +89,7 @@ def verify(config: Config, headers: Mapping[str, str], body: bytes) -> DeliveryR
 def _signed(repo: RepoConfig, body: bytes, signature: str) -> bool:
     secret = repo.forge.webhook_secret.get_secret_value() if repo.forge and repo.forge.webhook_secret else ""
     expected = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
-    return bool(secret) and hmac.compare_digest(expected.encode(), signature.encode(errors="replace"))
+    return bool(secret) and same(expected, signature)
 
 
 def _repo_named(full_name: str, signers: dict[str, RepoConfig]) -> str:

@@ -12,7 +12,7 @@ from changegate.review.words import count
 from changegate.runtime import Runtime
 from changegate.shopify import variants
 from changegate.shopify.admin import Throttled
-from changegate.shopify.book import Doubt, Outcome
+from changegate.shopify.book import Doubt, Effects
 from changegate.shopify.events import VariantsSeen
 from changegate.steps.shop_tokens import admin_of
 from changegate.store.database import now
@@ -89,7 +89,7 @@ def _fetch(runtime: Runtime, shop: str, kind: str, ids: list[str], asked_at: dat
     except ChangegateError as error:
         with entry_for(runtime, shop) as entry:
             entry.session.exec(everything.values(due_at=entry.now + RETRY, cause=str(error)))
-            leave_pending(entry, Outcome(doubts={doubt.gap.subject: doubt for doubt in unfetched(entry)}))
+            leave_pending(entry, Effects(doubts={doubt.gap.subject: doubt for doubt in unfetched(entry)}))
         return False
     with entry_for(runtime, shop) as entry:
         # One that was wanted again meanwhile stays, because this answer may predate the reason.

@@ -6,8 +6,8 @@ from sqlmodel import col, select, update
 
 from changegate.intake.bookkeeping import Entry
 from changegate.shopify.topics import SHOP_REDACT, UNINSTALLED
-from changegate.store import changes, ledger
-from changegate.store.changes import ChangeRecord
+from changegate.store import changes
+from changegate.store.changes import IS_OPEN, ChangeRecord
 from changegate.store.deliveries import DeliveryRow
 from changegate.store.shop_rows import LEDGER_TABLES, LookupRow, drop_rows
 from changegate.store.shop_tokens import InstallRow, TokenRow
@@ -34,6 +34,6 @@ def _erase(entry: Entry, delivery: DeliveryRow) -> None:
     # The ids stay, so that a retry of an old delivery cannot bring the values back.
     earlier = (col(DeliveryRow.sender) == entry.shop) & (col(DeliveryRow.source) == "shopify")
     session.exec(update(DeliveryRow).where(earlier, col(DeliveryRow.done)).values(body=b"", cause=None))
-    still_open = select(col(ChangeRecord.id)).where(ChangeRecord.shop == entry.shop, ledger.IS_OPEN)
+    still_open = select(col(ChangeRecord.id)).where(ChangeRecord.shop == entry.shop, IS_OPEN)
     for change_id in session.exec(still_open).all():
         changes.supersede(session, change_id, delivery.topic)

@@ -15,13 +15,12 @@ from changegate.model.schema import Op
 from changegate.model.shapes import PLAN
 from changegate.repo.commit_tree import CommitTree
 from changegate.repo.git import Repo, branch_ref
+from changegate.review.names import OUR_BRANCHES
 from changegate.review.paths import matches
 from changegate.schema.migrations.files import is_code, is_rollback
 from changegate.store import blobs, changes
 from changegate.store.approved import PushRow, approved_by
 from changegate.store.database import Database
-
-OUR_BRANCHES = "changegate/"
 
 # What migration tools keep beside the migrations, and never run.
 _BOOKKEEPING = re.compile(

@@ -11,12 +11,13 @@ from changegate.config.repos import RepoConfig
 from changegate.errors import BadInput, Refused
 from changegate.forge.client import Forge, Status
 from changegate.forge.pulls import Pull
-from changegate.intake.pull_files import OUR_BRANCHES, PullFiles, is_migration, is_ours, sort_files, unread
+from changegate.intake.pull_files import PullFiles, is_migration, is_ours, sort_files, unread
 from changegate.model.change import PullRequest, SchemaChange
 from changegate.model.outcome import MergeState
 from changegate.model.review import Gap
 from changegate.model.schema import Migration, Op
 from changegate.review.inert import text
+from changegate.review.names import OUR_BRANCHES
 from changegate.runtime import Runtime
 from changegate.steps.pull_status import status_context
 from changegate.store import changes
@@ -35,7 +36,7 @@ def watches_schema(config: RepoConfig) -> bool:
 
 def look_at(runtime: Runtime, name: str, forge: Forge, pull: Pull) -> Record:
     """Does the slow part, which can be repeated: git, the repo's commands, a status that needs no review."""
-    request, config = pull.request, runtime.repo_config(name)
+    request, config = pull.request, runtime.config.repo(name)
     files = change = None
     if pull.state is MergeState.OPEN and watches_schema(config):
         files = sort_files(runtime.db, runtime.repo(name), request)
@@ -127,7 +128,7 @@ def _read(runtime: Runtime, name: str, pull: PullRequest, files: PullFiles) -> S
         contents = [(path, files.head.read(path) or b"") for path in files.migrations]
         change = read(files.migrations[0], lambda: contents)
     if files.models:
-        edit = read(files.models[0], lambda: _manifests(runtime.repo_config(name), pull, files))
+        edit = read(files.models[0], lambda: _manifests(runtime.config.repo(name), pull, files))
         if files.migrations:
             gaps += [*edit.migration.gaps, *_beside_a_migration(edit)]
         else:

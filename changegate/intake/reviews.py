@@ -14,7 +14,7 @@ from changegate.model.review import Gap
 from changegate.shopify.book import Move
 from changegate.shopify.changes import change_from
 from changegate.store import changes, ledger
-from changegate.store.changes import ChangeRecord
+from changegate.store.changes import IS_OPEN, ChangeRecord
 from changegate.store.shop_rows import (
     Matter,
     OwnedRow,
@@ -63,7 +63,7 @@ def open_review(
         moves=moves,
         items=items_with(entry, "key", {key for key, _ in moves}),
         gaps=[*gaps, *by_subject.values()],
-        currency=ledger.currency(entry.session, entry.shop) or entry.settings.currency,
+        currency=ledger.currency(entry.session, entry.shop, entry.settings.currency),
     )
     change_id = register(entry, change, kind, cause, unfetched=bool(awaited))
     _take_over(entry, change_id, taken)
@@ -80,7 +80,7 @@ def register(entry: Entry, change: CommerceChange, prefix: str, cause: str, unfe
 def open_for(entry: Entry, cause: str) -> list[ChangeRecord]:
     """The open changes of the shop that were opened for this cause, the oldest first."""
     query = select(ChangeRecord).join(ReviewRow, col(ReviewRow.change_id) == ChangeRecord.id)
-    query = query.where(ReviewRow.shop == entry.shop, ReviewRow.cause == cause, ledger.IS_OPEN)
+    query = query.where(ReviewRow.shop == entry.shop, ReviewRow.cause == cause, IS_OPEN)
     return list(entry.session.exec(query.order_by(col(ChangeRecord.opened_at))))
 
 

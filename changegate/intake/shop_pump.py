@@ -97,7 +97,7 @@ def _apply_batch(runtime: Runtime, shop: str) -> bool:
     query = select(DeliveryRow).where(_WAITING, DeliveryRow.sender == shop).order_by(col(DeliveryRow.seq))
     with runtime.db.read() as session:
         rows = list(session.exec(query.limit(BATCH)))
-        currency = ledger.currency(session, shop) or runtime.config.shops[shop].currency
+        currency = ledger.currency(session, shop, runtime.config.shops[shop].currency)
     if not rows:
         return False
     if not topics.worth_keeping(rows[0].topic):

@@ -8,7 +8,7 @@ from sqlalchemy import tuple_
 from sqlmodel import col
 
 from changegate.config.settings import Config
-from changegate.errors import BadInput, Forbidden, NotFound, Unavailable
+from changegate.errors import BadInput, Forbidden, Unavailable
 from changegate.intake import bookkeeping, reviews
 from changegate.intake.baseline import read_baseline, seed
 from changegate.intake.shop_pump import advance, shops_with_work
@@ -70,7 +70,7 @@ def pump(runtime: Runtime) -> None:
 def submit(runtime: Runtime, shop: str | None, name: str, content: bytes) -> str:
     shop = pick_shop(runtime.config, shop)
     with runtime.db.read() as session:
-        currency = ledger.currency(session, shop) or runtime.config.shops[shop].currency
+        currency = ledger.currency(session, shop, runtime.config.shops[shop].currency)
     event = from_file(name, content, currency, now())
     seed(runtime, shop)
     with bookkeeping.entry_for(runtime, shop) as entry:
@@ -123,8 +123,7 @@ def pick_shop(config: Config, shop: str | None) -> str:
     known = f"The shops are: {', '.join(config.shops)}."
     if shop is None:
         raise BadInput("The config has several shops, and none was named", f"Name one with --shop. {known}")
-    if shop.lower() not in config.shops:
-        raise NotFound(f"The config has no shop {shop!r}", known)
+    config.shop(shop.lower())
     return shop.lower()
 
 

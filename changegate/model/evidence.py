@@ -10,6 +10,8 @@ from changegate.model.catalog import Lineage, Vocabulary
 from changegate.model.commerce import Aspect, Fact, ShopTerms, Surface
 from changegate.model.review import Attestation, Gap, Phase
 
+UNCONFIGURED = "."  # the name of a work tree that is no repo of the config
+
 
 class Document(Frozen):
     """Bytes that were read. They are kept in the evidence's `contents`, under their digest."""

@@ -2,7 +2,7 @@
 
 from pydantic import TypeAdapter
 
-from changegate.model.catalog import ReadBack, ToolCall
+from changegate.model.catalog import ReadBack
 from changegate.model.change import Change
 from changegate.model.evidence import Evidence
 from changegate.model.outcome import Proposal
@@ -16,4 +16,3 @@ PLAN = TypeAdapter(Plan)
 NARRATIVE = TypeAdapter(Narrative)
 PROPOSALS = TypeAdapter(tuple[Proposal, ...])
 READ_BACK = TypeAdapter(tuple[ReadBack, ...])
-TOOL_TRACE = TypeAdapter(tuple[ToolCall, ...])

@@ -4,18 +4,15 @@ import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel
 
 from changegate.model.base import Frozen
-from changegate.model.outcome import MergeState
 from changegate.model.process import Decision, Refusal, Stage, Timers
 from changegate.model.review import Attestation, Phase, Posture, Severity
 
 LARGEST_SIGNAL = 32_000
-
-Occasion = Literal["new", "remind", "escalate", "expired"]
 
 
 class Verdict(Frozen):
@@ -173,89 +170,3 @@ class State(BaseModel):
         self.asked, self.quiet_polls = True, 0
         if self.step in (Step.SETTLE, Step.GATE) or (self.step is Step.WATCH and not self.live):
             self.step = Step.LOOK
-
-
-class Look(Frozen):
-    id: str
-    phase: Phase
-    attestations: tuple[Attestation, ...] = ()
-    patched: str | None = None  # a stored plan whose items are looked at too
-    unless: str | None = None  # an outline: if nothing has moved since, nothing is stored
-
-
-class Looked(Frozen):
-    verdict: Verdict | None = None
-    superseded: str | None = None  # why
-
-
-class Patch(Frozen):
-    id: str
-    standing: Standing
-    approved: Verdict
-    rechecked: Verdict
-    approvals: tuple[Decision, ...]
-
-
-class Inquiry(Frozen):
-    id: str
-    phase: Phase
-    outcome: Outcome | None = None  # given: also ask whether its branches were merged
-
-
-class Narration(Frozen):
-    id: str
-    report: str
-
-
-class Heard(Frozen):
-    """A well-formed signal whose sender is to be checked."""
-
-    id: str
-    name: str
-    payload: dict[str, Any]
-
-
-class Clearance(Frozen):
-    refusal: str | None = None
-    signed: bool = False
-    authenticated: bool = False
-    may_mutate: bool = True
-    subject: str | None = None  # the asset or gap that it names, as the evidence spells it
-
-
-class Assignment(Frozen):
-    asset: str
-    owner: str
-
-
-class ReceiptOrder(Frozen):
-    id: str
-    status: str
-
-
-class PullRequestOrder(Frozen):
-    id: str
-    outcome: Outcome
-
-
-class Withdrawal(Frozen):
-    id: str
-    outcome: Outcome
-    why: str
-
-
-class Notice(Frozen):
-    id: str
-    occasion: Occasion
-
-
-class News(Frozen):
-    """What has happened to a change outside its workflow."""
-
-    superseded: str | None = None
-    look_again: bool = False
-    merge: MergeState | None = None
-
-
-class ReconcileOrder(Frozen):
-    shop: str

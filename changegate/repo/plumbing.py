@@ -1,6 +1,7 @@
 """Git's plumbing on local objects, deaf to the user's config, hooks and filters."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from changegate.errors import ChangegateError, Refused
 
-FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+FILE, SYMLINK, SUBMODULE = "100644", "120000", "160000"
 
 _SETTINGS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false"}
 # Outranks every .gitattributes, so that files are checked out as the bytes that were committed.
@@ -39,6 +40,16 @@ def git_environment(settings: Mapping[str, str] | None = None) -> dict[str, str]
 
 def git_is_missing() -> Refused:
     return Refused("There is no `git` on PATH", "Install git.")
+
+
+def in_work_tree(
+    folder: Path, *args: str, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    if not shutil.which("git"):
+        raise git_is_missing()
+    return subprocess.run(
+        ["git", *args], cwd=folder, env=git_environment() | dict(env or {}), capture_output=True
+    )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from changegate.config.repos import RepoConfig
 from changegate.model.outcome import SuiteRun, SuiteRuns, SuiteStatus
 from changegate.repo.commands import Commands, Ran, last_words
 from changegate.repo.runners import Tally, tally
-from changegate.review.words import count
+from changegate.review.words import count, some
 
 LOG_CHARACTERS = 6000
 MOST_NAMES = 500
@@ -72,13 +72,13 @@ def why_blocked(tests: SuiteRuns, *, tolerate_failed_before: bool) -> str | None
         return f"The repo's tests could not run. {after.cause}. Repair that, then approve again."
     if not after.failed:
         return f"The repo's tests fail with the fix. {after.cause}."
-    failing = f"{count(after.failed, 'test')} failed with the fix{_some(after.failing)}."
+    failing = f"{count(after.failed, 'test')} failed with the fix{_named(after.failing)}."
     if not tolerate_failed_before or not before or before.status is not SuiteStatus.FAILED:
         return failing
     if not after.failed <= len(after.failing) < MOST_NAMES:
         return f"{failing} Not all are named in the output, so they cannot be matched with earlier failures."
     if new := list(Counter(after.failing) - Counter(before.failing)):
-        return f"{count(len(new), 'test')} failed with the fix and not before{_some(new)}."
+        return f"{count(len(new), 'test')} failed with the fix and not before{_named(new)}."
     if (after.passed or 0) < (before.passed or 0):
         return f"{failing} Fewer passed than before."
     if after.passed == 0:
@@ -86,6 +86,5 @@ def why_blocked(tests: SuiteRuns, *, tolerate_failed_before: bool) -> str | None
     return None
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return f": {', '.join(names[:3])}{more}" if names else ""
+def _named(tests: Sequence[str]) -> str:
+    return f": {some(tests)}" if tests else ""

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,7 +11,7 @@ from typing import Protocol
 from changegate.config.repos import RepoConfig
 from changegate.errors import NotFound, Refused
 from changegate.repo.commands import Commands, last_words
-from changegate.repo.plumbing import git_environment
+from changegate.repo.plumbing import in_work_tree
 from changegate.repo.scratch import scratch_folder
 
 _NOT_SOURCE = {".git", ".changegate", ".venv", "venv", "node_modules", "__pycache__", ".tox"}
@@ -117,14 +116,8 @@ class FolderTree(RunnableTree):
 
     def _known_to_git(self) -> list[str]:
         """Leaves out what .gitignore does. Empty where the folder is in no repo, or git is missing."""
-        with suppress(OSError):
-            listed = subprocess.run(
-                ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"],
-                cwd=self.folder,
-                env=git_environment(),
-                capture_output=True,
-                check=False,
-            )
+        with suppress(OSError, Refused):
+            listed = in_work_tree(self.folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
             paths = os.fsdecode(listed.stdout).split("\0")[:-1]
             return [path for path in paths if not path.startswith(".changegate/")]
         return []

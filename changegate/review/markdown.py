@@ -6,13 +6,19 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from changegate.model import signals
-from changegate.model.outcome import SuiteRun, SuiteStatus
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView, Report
-from changegate.model.review import Changed, Posture, Severity
+from changegate.model.review import Posture, Severity
 from changegate.review import inert
-from changegate.review.finding_text import asset_label, finding_line, place, simulated_assets
-from changegate.review.words import count, owner_name
+from changegate.review.phrases import (
+    asset_label,
+    change_line,
+    finding_line,
+    place,
+    simulated_assets,
+    suite_line,
+)
+from changegate.review.words import owner_name
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -105,10 +111,9 @@ def _environment() -> "Environment":
         "fenced": inert.fenced,
         "link": inert.link,
         "text": inert.text,
-        "count": count,
         "owners": _owners,
-        "changed": _changed,
-        "suite": _suite,
+        "changed": change_line,
+        "suite": suite_line,
         "place": place,
         "asset": asset_label,
         "finding_line": finding_line,
@@ -118,30 +123,6 @@ def _environment() -> "Environment":
 
 def _owners(owners: Sequence[str] | str | None) -> str:
     return ", ".join(map(owner_name, [owners] if isinstance(owners, str) else owners or ())) or "nobody"
-
-
-def _changed(change: Changed) -> str:
-    if change.table:
-        name = ".".join(filter(None, (change.table, change.column)))
-        return f"{change.op.replace('_', ' ')} {name}" + (f" → {change.to}" if change.to else "")
-    item = f"{change.title} ({change.item})" if change.title else change.item
-    return f"{item}: {change.op} {change.before or 'unknown'} → {change.after or 'none'}"
-
-
-def _suite(run: SuiteRun | None) -> str:
-    if not run:
-        return "not run"
-    if run.status is SuiteStatus.BROKEN:
-        return f"could not run ({run.cause})"
-    counts = [
-        f"{n:,} {word}"
-        for n, word in ((run.failed or None, "failed"), (run.passed, "passed"))
-        if n is not None
-    ]
-    agrees = bool(run.failed) == (run.status is SuiteStatus.FAILED)
-    if counts and agrees:
-        return ", ".join(counts)
-    return f"{run.status} by its exit code ({', '.join(counts) or 'the output gives no count'})"
 
 
 def _signals_to_offer(view: ChangeView) -> list[tuple[str, str]]:

@@ -3,6 +3,8 @@
 from changegate.model.review import Phase
 from changegate.model.state import Standing
 
+OUR_BRANCHES = "changegate/"
+
 _SUBJECTS = {
     Phase.FIX: "Bring the surfaces in line with the shop",
     Phase.EXPAND: "Expand the schema so that old and new readers work",
@@ -12,7 +14,7 @@ _SUBJECTS = {
 
 def branch_name(change_id: str, standing: Standing) -> str:
     again = f"-{standing.round}" if standing.round > 1 else ""
-    return f"changegate/{_phased(change_id, standing.phase)}{again}"
+    return f"{OUR_BRANCHES}{_phased(change_id, standing.phase)}{again}"
 
 
 def receipt_id(change_id: str, phase: Phase) -> str:

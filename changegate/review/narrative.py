@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from changegate.model.plan import Action, Narrative
 from changegate.model.report import Report
 from changegate.model.review import Finding
-from changegate.review.finding_text import asset_label, simulated_assets
 from changegate.review.inert import one_line
-from changegate.review.posture import REMOVAL_FORBIDDEN
+from changegate.review.phrases import asset_label, simulated_assets
+from changegate.review.posture import MISSING_OWNER, REMOVAL_FORBIDDEN
 from changegate.review.words import count, owner_name
 
 # Nobody reads more steps than this. The findings and the diff are always whole.
@@ -37,7 +37,7 @@ _ASSIGN = Template(
     "assign_owner",
     "a person must give the asset an owner",
     "Assign an owner to {subject}",
-    lambda finding: finding.rule == "missing_owner",
+    lambda finding: finding.rule == MISSING_OWNER,
 )
 _PATCH = Template(
     "apply_patch",

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from changegate.model.review import Assessment, Attestation, Changed, Finding, Gap, Impacted, Posture
-from changegate.review.words import count
+from changegate.review.words import count, some
 
 # Raised whenever the same evidence could get another verdict, so that an audit can tell age from tampering.
 RULES_VERSION = 1
 
+MISSING_OWNER = "missing_owner"
 REMOVAL_FORBIDDEN = "removal_forbidden"
 
 
@@ -56,10 +57,9 @@ def _first_that_applies(
             f"Nothing wrong was found, but {count(len(gaps), 'gap')} went unchecked.",
         )
     if unowned:
-        more = f" and {len(unowned) - 3} more" if len(unowned) > 3 else ""
         return (
             Posture.NEEDS_OWNER,
-            f"A sensitive column reaches what nobody owns: {', '.join(unowned[:3])}{more}.",
+            f"A sensitive column reaches what nobody owns: {some(unowned)}.",
         )
     if findings:
         unchecked = f"; {count(len(gaps), 'gap')} went unchecked" if gaps else ""

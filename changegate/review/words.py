@@ -1,5 +1,7 @@
 """Small pieces of wording that every report shares."""
 
+from collections.abc import Sequence
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -8,3 +10,9 @@ def count(number: int, noun: str) -> str:
 def owner_name(owner: str) -> str:
     """`urn:li:corpGroup:growth` as `growth`."""
     return owner.split(":", 3)[-1] if owner.startswith("urn:li:") else owner
+
+
+def some(names: Sequence[str], most: int = 3, total: int | None = None) -> str:
+    """`total` counts names that were not passed too."""
+    more = (total or len(names)) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

@@ -3,10 +3,9 @@
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.schema import Op
-from changegate.schema.migrations.dialects import known_dialect
 from changegate.schema.recipes.compat import views_of
 from changegate.schema.recipes.placement import Placement
-from changegate.schema.recipes.staging import NoSafeRecipe, stage
+from changegate.schema.recipes.staging import NoSafeRecipe, recipe_dialect, stage
 from changegate.schema.recipes.step import Step
 
 
@@ -31,13 +30,12 @@ def compat_views(change: SchemaChange, evidence: SchemaEvidence) -> dict[str, in
 
 
 def _steps(change: SchemaChange, evidence: SchemaEvidence) -> list[Step]:
-    sources = (lineage.assets.get(lineage.source) for lineage in evidence.lineages.values())
-    platform = next((source.platform for source in sources if source and source.platform), None)
-    dialect = change.migration.dialect or (platform and known_dialect(platform))
-    if change.from_dbt or not dialect:
+    if change.from_dbt:
         return []
     try:
-        pieces = stage(change.migration, evidence, dialect, Placement(change, evidence).merged)
+        pieces = stage(
+            change.migration, evidence, recipe_dialect(change, evidence), Placement(change, evidence).merged
+        )
     except NoSafeRecipe:
         return []
     return [piece.step for piece in pieces if piece.step]

@@ -1,7 +1,7 @@
 """The whole fix for a schema change: the migration's steps, and the edits to its consumers."""
 
 from changegate.model.change import SchemaChange
-from changegate.model.evidence import SchemaEvidence
+from changegate.model.evidence import UNCONFIGURED, SchemaEvidence
 from changegate.model.plan import Draft, Handoff
 from changegate.model.review import Assessment, Phase, Posture
 from changegate.schema.dbt.edits import draft_consumers
@@ -21,14 +21,14 @@ def draft(change: SchemaChange, evidence: SchemaEvidence, assessment: Assessment
     apart = sorted({file.repo for file in consumers.files} - {file.repo for file in migration.files})
     order = tuple(
         Handoff(
-            what=f"Deploy the dbt edits{'' if repo == '.' else f' in {repo}'} after the migration has run",
+            what=f"Deploy the dbt edits{'' if repo == UNCONFIGURED else f' in {repo}'} "
+            "after the migration has run",
             why="they read the new name, and the migration is not part of the same commit",
         )
         for repo in apart
     )
     return Draft(
         files=migration.files + consumers.files,
-        edits=migration.edits,
         handoffs=migration.handoffs + order + consumers.handoffs,
         has_contract=migration.has_contract,
     )

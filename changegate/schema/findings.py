@@ -6,7 +6,7 @@ from changegate.model.catalog import Assertion, Asset, Vocabulary
 from changegate.model.review import Effect, Finding, Impacted, Severity
 from changegate.model.schema import Op, Operation
 from changegate.review.graph import failing_assertions, impacted
-from changegate.review.posture import REMOVAL_FORBIDDEN
+from changegate.review.posture import MISSING_OWNER, REMOVAL_FORBIDDEN
 from changegate.review.severity import severity_on
 from changegate.schema.sources import REMOVALS, Target, item_of
 from changegate.schema.walk import FILE, Hit, Impact
@@ -154,7 +154,7 @@ def of_removal(target: Target, vocabulary: Vocabulary) -> Finding | None:
 def of_missing_owner(asset: Asset, sensitive: Target | None) -> Finding:
     reach = f"The sensitive {item_of(sensitive.operation)} reaches it, and nobody" if sensitive else "Nobody"
     return Finding(
-        rule="missing_owner",
+        rule=MISSING_OWNER,
         severity=severity_on(asset, floor=Severity.HIGH) if sensitive else Severity.LOW,
         asset=asset.urn,
         asset_name=asset.name,

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from changegate.model.catalog import Asset
 from changegate.model.change import SchemaChange
-from changegate.model.evidence import SchemaEvidence
+from changegate.model.evidence import UNCONFIGURED, SchemaEvidence
 from changegate.model.review import Effect, Phase
 from changegate.schema.compat_layer import compat_views
 from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
@@ -242,7 +242,7 @@ class Impact:
         named = terrain.changed_named_in(file.text)
         if not named:
             return None
-        place = file.path if file.repo == "." else f"{file.repo}/{file.path}"
+        place = file.path if file.repo == UNCONFIGURED else f"{file.repo}/{file.path}"
         asset = Asset(urn=f"{FILE}:{place}", name=file.path, kind=FILE, twins=(file.path,))
         dialect = self._dialect or dialect_of(terrain.assets[named[0]].platform, None)
         examined = examine(file.text, dialect, terrain, None, self.operations, templated=True)

@@ -14,7 +14,7 @@ from changegate.errors import BadInput
 from changegate.model.catalog import ToolCall
 from changegate.model.change import Change
 from changegate.model.commerce import Aspect
-from changegate.model.evidence import Evidence
+from changegate.model.evidence import UNCONFIGURED, Evidence
 from changegate.model.report import Report
 from changegate.model.review import Phase
 from changegate.repo.tree import FolderTree, Tree
@@ -25,8 +25,6 @@ from changegate.service.choices import name_in, repo_for_migration
 from changegate.service.files import NamedFile, is_schema_change
 from changegate.steps.judge import judge
 from changegate.steps.trace import repos_of
-
-UNCONFIGURED = "."
 
 
 def check(

@@ -8,10 +8,7 @@ from changegate.errors import BadInput
 
 def repo_for_migration(config: Config, named: str | None, file_name: str) -> str | None:
     if named:
-        if named not in config.repos:
-            raise BadInput(
-                f"The config has no repo {named!r}", f"Its repos are: {', '.join(config.repos) or 'none'}."
-            )
+        config.repo(named)
         return named
     holding = [name for name, repo in config.repos.items() if Path(file_name).is_relative_to(repo.url)]
     candidates = (

@@ -10,13 +10,13 @@ from changegate.config.settings import Config
 from changegate.errors import BadInput
 from changegate.model.base import Frozen
 from changegate.model.change import SchemaChange
+from changegate.model.evidence import UNCONFIGURED
 from changegate.model.review import Gap, Impacted, Phase
 from changegate.model.schema import Migration, Op, Operation
 from changegate.repo.tree import FolderTree, Tree
 from changegate.review.posture import REMOVAL_FORBIDDEN
 from changegate.runtime import Runtime
 from changegate.schema.assess import assess
-from changegate.service.check import UNCONFIGURED
 from changegate.service.choices import repo_for_migration
 from changegate.steps.schema_evidence import gather
 from changegate.steps.trace import repos_of

@@ -9,6 +9,7 @@ from changegate.client import Workflows
 from changegate.config.secrets import guard, scrub
 from changegate.errors import BadInput, ChangegateError, Unavailable
 from changegate.model.report import Health
+from changegate.repo.plumbing import git_is_missing
 from changegate.review.words import count
 from changegate.runtime import Runtime
 from changegate.store.leases import live_workers
@@ -72,12 +73,12 @@ def _catalog(runtime: Runtime) -> str:
 
 def _git() -> str:
     if not shutil.which("git"):
-        raise BadInput("git is not on PATH", "Install it.")
+        raise git_is_missing()
     return "installed"
 
 
 def _repo(runtime: Runtime, name: str) -> str:
-    settings, commit = runtime.repo_config(name), runtime.repo(name).tree().commit
+    settings, commit = runtime.config.repo(name), runtime.repo(name).tree().commit
     if not settings.allow:
         raise BadInput("No path is allowed, so nothing can be patched", f"List some in `repos.{name}.allow`.")
     return f"{settings.base} is at {str(commit)[:10]}" + ("" if settings.test else "; no test command")

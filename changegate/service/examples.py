@@ -2,13 +2,13 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import changegate
 from changegate.config.load import FILE_NAME
 from changegate.errors import BadInput
 from changegate.model.base import Frozen
+from changegate.repo.plumbing import in_work_tree
 
 _PACKAGE = Path(changegate.__file__).parent
 # Inside the package in a wheel; beside it in a checkout.
@@ -54,16 +54,10 @@ def write_example(name: str, folder: Path) -> Initialised:
 def git(repo: Path, *arguments: str) -> str:
     """On an example's own repo, untouched by the user's git settings."""
     author = {"NAME": "changegate example", "EMAIL": "example@changegate.invalid"}
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env |= {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in author.items()}
+    env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in author.items()}
     env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    try:
-        done = subprocess.run(["git", *arguments], cwd=repo, env=env, capture_output=True, text=True)
-    except FileNotFoundError as error:
-        raise BadInput("git is not on PATH", "Install it.") from error
+    done = in_work_tree(repo, *arguments, env=env)
     if done.returncode:
-        raise BadInput(
-            f"git {arguments[0]} failed: {done.stderr.strip() or done.stdout.strip()}",
-            "It needs git 2.31 or later.",
-        )
-    return done.stdout.strip()
+        said = (done.stderr or done.stdout).decode(errors="replace").strip()
+        raise BadInput(f"git {arguments[0]} failed: {said}", "It needs git 2.31 or later.")
+    return done.stdout.decode(errors="replace").strip()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from changegate.client import Workflows
-from changegate.commerce.rules.registry import MISSING_OWNER, known_rules
+from changegate.commerce.rules.registry import known_rules
 from changegate.config.repos import RepoConfig
 from changegate.config.settings import Config
 from changegate.config.shops import ShopConfig
@@ -12,6 +12,7 @@ from changegate.model.access import Capability, Principal
 from changegate.model.commerce import RuleSettings, ShopTerms
 from changegate.model.report import Health
 from changegate.model.review import Severity
+from changegate.review.posture import MISSING_OWNER
 from changegate.runtime import Runtime
 from changegate.service.changes import require
 from changegate.service.doctor import diagnose

@@ -5,6 +5,7 @@ import secrets
 from datetime import timedelta
 
 from changegate.config import people
+from changegate.config.secrets import same
 from changegate.errors import BadInput, Forbidden
 from changegate.model.access import Principal
 from changegate.model.base import canonical, sha256
@@ -67,7 +68,7 @@ def _digest(kind: str, secret: str) -> str:
 def _holder(runtime: Runtime, row: PassRow) -> Principal | None:
     config = runtime.config
     principal = people.operator(config) if row.user is None else people.user(config, row.user)
-    return principal if principal and hmac.compare_digest(row.seal, _seal(runtime, row.user)) else None
+    return principal if principal and same(row.seal, _seal(runtime, row.user)) else None
 
 
 def _seal(runtime: Runtime, user: str | None) -> str:

@@ -2,17 +2,19 @@
 
 import io
 import re
-import subprocess
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from changegate.config.load import FILE_NAME, load_config
+from changegate.config.shops import is_shop_domain
 from changegate.errors import BadInput
+from changegate.repo.plumbing import in_work_tree
 from changegate.repo.tree import FolderTree
+from changegate.service import discover_commerce
 from changegate.service.examples import Initialised
-from changegate.steps import discover_commerce, discover_schema
+from changegate.steps import discover_schema
 
 PLACEHOLDER_SHOP = "your-shop.myshopify.com"
 HEADER = """\
@@ -29,7 +31,7 @@ def survey(folder: Path, shop: str | None, *, register: bool) -> Initialised:
         if not register:
             raise BadInput(f"{file} exists already", "Edit it, or move it away to start again.")
         return Initialised(config=file, found=_register(file), next=("changegate up",))
-    if shop and not re.fullmatch(r"[a-z0-9][a-z0-9_-]*\.myshopify\.com", shop):
+    if shop and not is_shop_domain(shop):
         raise BadInput(f"{shop!r} is not a shop's domain", "Write it as name.myshopify.com.")
 
     tree = FolderTree(folder)
@@ -82,9 +84,9 @@ def _write(file: Path, settings: dict[str, Any]) -> None:
 
 def _base_branch(folder: Path) -> str:
     for question in ("symbolic-ref --short refs/remotes/origin/HEAD", "symbolic-ref --short HEAD"):
-        answer = subprocess.run(["git", *question.split()], cwd=folder, capture_output=True, text=True)
+        answer = in_work_tree(folder, *question.split())
         if not answer.returncode:
-            return answer.stdout.strip().removeprefix("origin/")
+            return answer.stdout.decode().strip().removeprefix("origin/")
     return "main"
 
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import httpx
 
-from changegate.config.shops import AdminConfig
+from changegate.config.shops import AdminConfig, is_shop_domain
 from changegate.errors import BadInput, Refused, Unavailable
-from changegate.shopify.signatures import is_shop_domain
 
 TIMEOUT_SECONDS = 15.0
 

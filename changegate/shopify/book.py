@@ -46,7 +46,7 @@ class Doubt:
 
 
 @dataclass
-class Outcome:
+class Effects:
     moves: dict[tuple[str, Aspect], Move] = field(default_factory=dict)  # by item key
     doubts: dict[str, Doubt] = field(default_factory=dict)  # by subject
     settled: set[str] = field(default_factory=set)  # the subjects of doubts that no longer hold
@@ -69,7 +69,7 @@ class Book:
         self.items: dict[str, Item] = {}
         self.stocks = stocks or {}  # by inventory item
         self.products = products or {}
-        self.outcome = Outcome()
+        self.outcome = Effects()
         self._index: dict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
         self._source: Source = "delivered"
         for item in items:

@@ -2,19 +2,13 @@
 
 import base64
 import hmac
-import re
 from collections.abc import Mapping
 from datetime import datetime
 
+from changegate.config.secrets import same
 from changegate.config.shops import ShopConfig
 
 CALLBACK_SKEW_SECONDS = 90
-
-_SHOP_DOMAIN = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_-]*\.myshopify\.com")
-
-
-def is_shop_domain(name: str) -> bool:
-    return _SHOP_DOMAIN.fullmatch(name) is not None
 
 
 def webhook_signature(secret: str, body: bytes) -> str:
@@ -37,11 +31,6 @@ def callback_is_signed(shop: ShopConfig, query: Mapping[str, str], now: datetime
         sent.isdecimal() and len(sent) < 20 and abs(int(now.timestamp()) - int(sent)) <= CALLBACK_SKEW_SECONDS
     )
     return signed and recent
-
-
-def same(ours: str, theirs: str) -> bool:
-    # As bytes, because compare_digest raises on text that is not ASCII.
-    return hmac.compare_digest(ours.encode(), theirs.encode(errors="replace"))
 
 
 def _secrets(shop: ShopConfig) -> list[str]:

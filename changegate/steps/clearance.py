@@ -4,9 +4,9 @@ from changegate.config import people
 from changegate.config.settings import Config
 from changegate.model import signals
 from changegate.model.access import Capability, Principal
+from changegate.model.orders import Clearance, Heard
 from changegate.model.report import ChangeView
 from changegate.model.review import Effect
-from changegate.model.state import Clearance, Heard
 from changegate.review import signing
 from changegate.runtime import Runtime
 from changegate.steps.view import view_of

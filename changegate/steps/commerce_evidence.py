@@ -38,7 +38,7 @@ def known(
         # Scope first: an item that it names is then sure to be among the facts.
         scope = ledger.scope(session, change_id)
         ceded = ledger.ceded(session, change.shop, change_id) if change.whole_shop or patched else {}
-        currency = ledger.currency(session, change.shop) or (settings.currency if settings else None)
+        currency = ledger.currency(session, change.shop, (settings.currency if settings else None))
         facts = tuple(in_currency(fact, currency) for fact in ledger.facts(session, change.shop))
     also = ((fact.id, aspect) for fact in facts for aspect in BOTH) if change.whole_shop else patched
     for name, aspect in also:
@@ -60,9 +60,7 @@ def gather(
     now: datetime,
     calls: list[ToolCall],
 ) -> CommerceEvidence:
-    if change.shop not in config.shops:
-        raise NotFound(f"The config has no shop {change.shop}", "Add it under `shops`.")
-    shop = config.shops[change.shop]
+    shop = config.shop(change.shop)
     lineage = _lineage(catalog, shop.source, calls)
     reader = _Reader(trees)
     surfaces = tuple(map(reader.read, shop.surfaces))

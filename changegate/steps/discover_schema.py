@@ -10,6 +10,7 @@ from ruamel.yaml.error import YAMLError
 
 from changegate.model.evidence import RepoLayout
 from changegate.repo.tree import Tree
+from changegate.schema.migrations.dialects import known_dialect
 
 _FOREIGN = {
     "node_modules",
@@ -24,10 +25,6 @@ _FOREIGN = {
 _FOLDER = re.compile(r"(.*?(?:^|/)(?:migrations?|migrate|changelogs?|schemachange))/", re.IGNORECASE)
 _VERSIONED = re.compile(r"V\d[\d._]*__.+\.sql|\d+_.+\.up\.sql", re.IGNORECASE)
 _PRISMA_PROVIDER = re.compile(rb'provider\s*=\s*"(\w+)"')
-_DIALECTS = {
-    **{name: name for name in ("postgres", "mysql", "sqlite", "snowflake", "bigquery", "duckdb")},
-    **{"postgresql": "postgres", "sqlserver": "tsql", "mssql": "tsql"},
-}
 _DBT_FOLDERS = {
     "model-paths": "models",
     "seed-paths": "seeds",
@@ -95,10 +92,10 @@ def dbt_settings(tree: Tree, project: str, name: str = "dbt_project.yml") -> dic
 def _dialect(tree: Tree, migrations: str | None, project: str | None) -> str | None:
     lock = tree.read(f"{migrations}/migration_lock.toml") if migrations else None
     if provider := _PRISMA_PROVIDER.search(lock or b""):
-        return _DIALECTS.get(provider[1].decode())
+        return known_dialect(provider[1].decode())
     # The warehouse that dbt builds in need not be the database that the migrations run on.
     profiles = dbt_settings(tree, project, "profiles.yml") if project and not migrations else {}
     outputs = [p.get("outputs") for p in profiles.values() if isinstance(p, dict)]
     targets = [t for output in outputs if isinstance(output, dict) for t in output.values()]
     kinds = {str(target.get("type")) for target in targets if isinstance(target, dict)}
-    return _DIALECTS.get(kinds.pop()) if len(kinds) == 1 else None
+    return known_dialect(kinds.pop()) if len(kinds) == 1 else None

@@ -7,11 +7,12 @@ from changegate.model.base import digest
 from changegate.model.catalog import ToolCall
 from changegate.model.change import Change, CommerceChange, SchemaChange
 from changegate.model.evidence import CommerceEvidence, Evidence
+from changegate.model.orders import Look, Looked
 from changegate.model.plan import Plan
 from changegate.model.review import Assessment, Posture
-from changegate.model.state import Look, Looked, Verdict
+from changegate.model.state import Verdict
 from changegate.review.narrative import by_rules
-from changegate.review.posture import RULES_VERSION
+from changegate.review.posture import MISSING_OWNER, RULES_VERSION
 from changegate.review.report import make_report
 from changegate.runtime import Runtime
 from changegate.steps.judge import judge
@@ -85,7 +86,7 @@ def _approvals_needed(config: Config, assessment: Assessment) -> int:
 
 
 def _is_report_only(change: Change, assessment: Assessment) -> bool:
-    fixed_elsewhere = (not f.patchable and f.rule != "missing_owner" for f in assessment.findings)
+    fixed_elsewhere = (not f.patchable and f.rule != MISSING_OWNER for f in assessment.findings)
     return isinstance(change, CommerceChange) and any(fixed_elsewhere)
 
 

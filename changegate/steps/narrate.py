@@ -1,7 +1,7 @@
 """Asks the configured model to put a plan into words."""
 
+from changegate.model.orders import Narration
 from changegate.model.shapes import REPORT
-from changegate.model.state import Narration
 from changegate.planner.ask import ask_model
 from changegate.review.narrative import by_rules
 from changegate.runtime import Runtime

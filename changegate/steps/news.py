@@ -3,10 +3,11 @@
 from changegate.errors import Refused
 from changegate.model.base import sha256
 from changegate.model.change import Change, CommerceChange, SchemaChange
+from changegate.model.orders import Inquiry, News
 from changegate.model.outcome import MergeState, Proposal
 from changegate.model.review import Phase
 from changegate.model.shapes import PLAN, PROPOSALS
-from changegate.model.state import Inquiry, News, Outcome
+from changegate.model.state import Outcome
 from changegate.runtime import Runtime
 from changegate.store import blobs, changes, ledger
 

@@ -1,9 +1,10 @@
 """Tells owners about a change, once for each occasion."""
 
 from changegate.errors import BadInput, Unavailable
+from changegate.model.orders import Occasion
 from changegate.model.report import ChangeView
 from changegate.model.signals import APPROVE
-from changegate.notices.letters import Occasion, letters
+from changegate.notices.letters import letters
 from changegate.notices.send import send
 from changegate.review.words import owner_name
 from changegate.runtime import Runtime

@@ -8,12 +8,12 @@ from sqlmodel import Session, col, select
 from changegate.errors import Refused
 from changegate.model.change import Change, CommerceChange
 from changegate.model.evidence import CommerceEvidence, Evidence
+from changegate.model.orders import Patch
 from changegate.model.outcome import MergeState, Proposal
 from changegate.model.plan import Draft, Plan
-from changegate.model.process import OPEN_STAGES
 from changegate.model.review import Phase
 from changegate.model.shapes import PLAN
-from changegate.model.state import Outcome, Patch
+from changegate.model.state import Outcome
 from changegate.repo.propose import propose
 from changegate.review.names import branch_name, subject_of
 from changegate.review.plan import make_plan
@@ -21,10 +21,10 @@ from changegate.runtime import Runtime
 from changegate.steps import commerce_evidence
 from changegate.steps.judge import assess, draft
 from changegate.steps.news import state_of
-from changegate.steps.trace import open_pull_request
+from changegate.steps.trace import authors_pull_request
 from changegate.store import blobs, changes, ledger
 from changegate.store.approved import PushRow, remember_file
-from changegate.store.changes import ChangeRecord
+from changegate.store.changes import IS_OPEN, ChangeRecord
 from changegate.store.evidence import get_evidence
 from changegate.store.leases import lease
 
@@ -80,10 +80,9 @@ def _earlier_fixes(
     with runtime.db.read() as session:
         others = select(PushRow, ChangeRecord).join(ChangeRecord, col(ChangeRecord.id) == PushRow.change_id)
         # Those that this change has already superseded are included, so that a retry makes the same commit.
-        unmerged = col(ChangeRecord.stage).in_(OPEN_STAGES) & col(ChangeRecord.superseded_by).is_(None)
         rows = session.exec(
             others.where(ChangeRecord.shop == shop, ChangeRecord.id != change_id)
-            .where(unmerged | (col(ChangeRecord.superseded_by) == change_id))
+            .where(IS_OPEN | (col(ChangeRecord.superseded_by) == change_id))
             .order_by(col(PushRow.change_id), col(PushRow.repo))
         ).all()
         fixes = [
@@ -164,7 +163,7 @@ def _apply(
             evidence_hash=order.rechecked.evidence_hash,
             applied_plan=stored_plan,
             pushed=pushed,
-            has_forge=any(runtime.repo_config(proposal.repo).forge for proposal in proposals),
+            has_forge=any(runtime.config.repo(proposal.repo).forge for proposal in proposals),
             blocked=blocked and blocked[:1000],
         )
 
@@ -193,9 +192,9 @@ def _remember(
 
 def _base_of(runtime: Runtime, change: Change, repo: str, phase: Phase) -> str:
     from_here = not isinstance(change, CommerceChange) and change.repo == repo
-    pull = open_pull_request(runtime, change, phase) if from_here else None
+    pull = authors_pull_request(runtime, change, phase) if from_here else None
     if not pull:
-        return runtime.repo_config(repo).base
+        return runtime.config.repo(repo).base
     if runtime.repo(repo).tip(pull.head_ref) != pull.head_sha:
         raise Refused(
             f"The branch {pull.head_ref} has moved since this review",

@@ -1,8 +1,9 @@
 """Opens and withdraws our own pull requests."""
 
+from changegate.model.orders import Withdrawal
 from changegate.model.outcome import MergeState
 from changegate.model.shapes import PROPOSALS
-from changegate.model.state import Outcome, Withdrawal
+from changegate.model.state import Outcome
 from changegate.review.markdown import pull_request_body
 from changegate.review.names import subject_of
 from changegate.runtime import Runtime

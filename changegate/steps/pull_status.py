@@ -21,7 +21,7 @@ def announce(runtime: Runtime, change: SchemaChange, view: ChangeView) -> None:
     if not forge or forge.pull(pull.number).request.head_sha != pull.head_sha:
         return  # the comment belongs to the newer commit
     state, description = _status(view)
-    context = status_context(runtime.repo_config(change.repo), pull)
+    context = status_context(runtime.config.repo(change.repo), pull)
     forge.set_status(pull.head_sha, state, description, view.links.get("desk"), context=context)
     if view.posture:
         forge.upsert_comment(pull.number, report_markdown(view) + (_FORK if pull.fork else ""))

@@ -4,9 +4,10 @@ from sqlmodel import Session
 
 from changegate.errors import Unavailable
 from changegate.model.catalog import Receipt
+from changegate.model.orders import ReceiptOrder
 from changegate.model.process import Stage
 from changegate.model.shapes import REPORT
-from changegate.model.state import ReceiptOrder, ReceiptState, Transition
+from changegate.model.state import ReceiptState, Transition
 from changegate.review.markdown import receipt_text
 from changegate.review.names import receipt_id
 from changegate.runtime import Runtime

@@ -13,12 +13,13 @@ from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Attestation, Gap, Phase
 from changegate.model.schema import Op, Operation
 from changegate.repo.tree import Tree
+from changegate.review.words import some
 from changegate.schema.sources import touches_existing
 from changegate.schema.sql.parse import speaks
 from changegate.schema.table_names import is_ignored
 from changegate.steps.schema_files import RepoReader
 
-_BASE = "@base"
+BASE = "@base"
 
 
 def gather(
@@ -34,8 +35,8 @@ def gather(
 ) -> SchemaEvidence:
     """`trees` is by repo. For a pull request it holds the head, and the base under `<repo>@base`."""
     lineages, gaps = _trace(change, config, catalog, calls)
-    heads = {name: tree for name, tree in trees.items() if not name.endswith(_BASE)}
-    readers = [RepoReader(n, config.repos.get(n), tree, trees.get(n + _BASE)) for n, tree in heads.items()]
+    heads = {name: tree for name, tree in trees.items() if not name.endswith(BASE)}
+    readers = [RepoReader(n, config.repos.get(n), tree, trees.get(n + BASE)) for n, tree in heads.items()]
     reached = {
         urn: lineage.assets[urn]
         for lineage in lineages.values()
@@ -91,9 +92,8 @@ def _spoken_to(candidates: list[str], dialect: str | None) -> list[str]:
 
 
 def _ambiguous(table: str, candidates: list[str], repo: str | None) -> Gap:
-    more = f" and {len(candidates) - 5} more" if len(candidates) > 5 else ""
     reason = (
-        f"The table {table} could be {' or '.join(candidates[:5])}{more}. Choose with "
+        f"The table {table} could be any of {some(candidates, 5)}. Choose with "
         f"repos.{repo or '<name>'}.tables in changegate.yaml: platform, platform_instance, env, database "
         "or default_schema."
     )

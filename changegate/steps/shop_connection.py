@@ -6,8 +6,7 @@ from datetime import timedelta
 
 from sqlmodel import col
 
-from changegate.config.shops import ShopConfig
-from changegate.errors import BadInput, Forbidden, NotFound, Refused
+from changegate.errors import BadInput, Forbidden, Refused
 from changegate.runtime import Runtime
 from changegate.shopify import oauth, subscriptions
 from changegate.shopify.signatures import callback_is_signed
@@ -23,7 +22,7 @@ WEBHOOK_PATH = "/webhooks/shopify"
 
 def connect(runtime: Runtime, shop: str) -> list[str]:
     """Gets a token and subscribes. It can be repeated. Gives lines that say what was done."""
-    _settings(runtime, shop)
+    runtime.config.shop(shop)
     uri = _public_url(runtime) + WEBHOOK_PATH
     with admin_of(runtime, shop) as admin:
         added = subscriptions.subscribe(admin, uri)
@@ -32,7 +31,7 @@ def connect(runtime: Runtime, shop: str) -> list[str]:
 
 def ping(runtime: Runtime, shop: str) -> str:
     """Raises what is wrong with the shop's Admin access or its subscriptions. Subscribes to nothing."""
-    _settings(runtime, shop)
+    runtime.config.shop(shop)
     with admin_of(runtime, shop, patience=5) as admin:
         currency = admin.query("{ shop { currencyCode } }")["shop"]["currencyCode"]
         public = runtime.config.web.public_url
@@ -45,7 +44,7 @@ def ping(runtime: Runtime, shop: str) -> str:
 def begin_install(runtime: Runtime, shop: str) -> str:
     """Where to send the merchant."""
     state = secrets.token_urlsafe(32)
-    url = oauth.authorize_url(shop, _settings(runtime, shop), _public_url(runtime) + CALLBACK_PATH, state)
+    url = oauth.authorize_url(shop, runtime.config.shop(shop), _public_url(runtime) + CALLBACK_PATH, state)
     with runtime.db.write() as session:
         drop_rows(session, InstallRow, shop, col(InstallRow.expires_at) < now())
         session.add(InstallRow(shop=shop, state=tag(state), expires_at=now() + INSTALL_WITHIN))
@@ -66,12 +65,6 @@ def finish_install(runtime: Runtime, query: Mapping[str, str]) -> list[str]:
     with http_client() as client:
         keep(runtime, oauth.by_code(client, shop, settings, query.get("code", ""), now()))
     return connect(runtime, shop)
-
-
-def _settings(runtime: Runtime, shop: str) -> ShopConfig:
-    if shop not in runtime.config.shops:
-        raise NotFound(f"The config has no shop {shop[:100]!r}", "Add it under `shops` first.")
-    return runtime.config.shops[shop]
 
 
 def _public_url(runtime: Runtime) -> str:

@@ -1,7 +1,7 @@
 """The notices that may go out before anybody has decided."""
 
 from changegate.model.change import SchemaChange
-from changegate.model.state import Notice
+from changegate.model.orders import Notice
 from changegate.runtime import Runtime
 from changegate.steps.notify import notify
 from changegate.steps.pull_status import announce

@@ -1,15 +1,14 @@
 """Gathers a running change's evidence."""
 
 from changegate.config.settings import Config
-from changegate.errors import BadInput
 from changegate.model.catalog import ToolCall
 from changegate.model.change import Change, CommerceChange, PullRequest, SchemaChange
 from changegate.model.commerce import Aspect
 from changegate.model.evidence import Evidence
+from changegate.model.orders import Look
 from changegate.model.outcome import MergeState
 from changegate.model.review import Phase
 from changegate.model.shapes import PLAN
-from changegate.model.state import Look
 from changegate.repo.tree import Tree
 from changegate.runtime import Runtime
 from changegate.steps import commerce_evidence, schema_evidence
@@ -21,8 +20,8 @@ def trace(runtime: Runtime, order: Look, change: Change, calls: list[ToolCall]) 
     trees: dict[str, Tree] = {name: runtime.repo(name).tree() for name in repos_of(runtime.config, change)}
     if isinstance(change, CommerceChange):
         return _commerce(runtime, order, change, trees, calls)
-    if change.repo and (pull := open_pull_request(runtime, change, order.phase)):
-        trees[f"{change.repo}@base"] = trees[change.repo]
+    if change.repo and (pull := authors_pull_request(runtime, change, order.phase)):
+        trees[change.repo + schema_evidence.BASE] = trees[change.repo]
         trees[change.repo] = runtime.repo(change.repo).tree(pull.head_sha)
     return schema_evidence.gather(
         change,
@@ -39,14 +38,10 @@ def trace(runtime: Runtime, order: Look, change: Change, calls: list[ToolCall]) 
 def repos_of(config: Config, change: Change) -> list[str]:
     if isinstance(change, SchemaChange):
         return [name for name, repo in config.repos.items() if name == change.repo or repo.dbt]
-    if change.shop not in config.shops:
-        raise BadInput(
-            f"The config no longer has the shop {change.shop}", "Restore it, or reject the change."
-        )
-    return sorted({surface.repo for surface in config.shops[change.shop].surfaces if surface.repo})
+    return sorted({surface.repo for surface in config.shop(change.shop).surfaces if surface.repo})
 
 
-def open_pull_request(runtime: Runtime, change: Change, phase: Phase) -> PullRequest | None:
+def authors_pull_request(runtime: Runtime, change: Change, phase: Phase) -> PullRequest | None:
     """The author's pull request, for as long as it is where the migration is."""
     if not (
         isinstance(change, SchemaChange) and change.repo and change.pull_request and phase is Phase.EXPAND

@@ -44,6 +44,9 @@ class ChangeRecord(SQLModel, table=True):
     superseded_by: str | None = None
 
 
+IS_OPEN = col(ChangeRecord.stage).in_(OPEN_STAGES) & col(ChangeRecord.superseded_by).is_(None)
+
+
 def place_in_queue(
     stage: Stage, severity: Severity | None, opened_at: datetime, updated_at: datetime
 ) -> dict[str, float]:
@@ -116,5 +119,4 @@ def still_open(session: Session, ids: Iterable[str]) -> set[str]:
 
 
 def _open(session: Session, *conditions: Any) -> list[str]:
-    is_open = col(ChangeRecord.stage).in_(OPEN_STAGES) & col(ChangeRecord.superseded_by).is_(None)
-    return list(session.exec(select(col(ChangeRecord.id)).where(is_open, *conditions)))
+    return list(session.exec(select(col(ChangeRecord.id)).where(IS_OPEN, *conditions)))

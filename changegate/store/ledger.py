@@ -8,13 +8,10 @@ from sqlalchemy import and_
 from sqlmodel import Session, col, select, update
 
 from changegate.model.commerce import Aspect, Fact
-from changegate.model.process import OPEN_STAGES
-from changegate.store.changes import ChangeRecord
+from changegate.store.changes import IS_OPEN, ChangeRecord
 from changegate.store.shop_rows import ItemRow, OwnedRow, ShopRow, TakeoverRow
 
 Scope = dict[str, tuple[Aspect, ...]]
-
-IS_OPEN = col(ChangeRecord.stage).in_(OPEN_STAGES) & col(ChangeRecord.superseded_by).is_(None)
 
 
 def lock_of(shop: str) -> str:
@@ -28,8 +25,8 @@ def facts(session: Session, shop: str) -> tuple[Fact, ...]:
     return tuple(sorted(map(Fact.model_validate_json, stored), key=lambda fact: fact.id))
 
 
-def currency(session: Session, shop: str) -> str | None:
-    return session.exec(select(col(ShopRow.currency)).where(ShopRow.shop == shop)).first()
+def currency(session: Session, shop: str, configured: str | None) -> str | None:
+    return session.exec(select(col(ShopRow.currency)).where(ShopRow.shop == shop)).first() or configured
 
 
 def scope(session: Session, change_id: str) -> Scope:

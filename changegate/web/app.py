@@ -9,23 +9,13 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from changegate.config.secrets import scrub
-from changegate.errors import BadInput, ChangegateError, Forbidden, NotFound, Unavailable
+from changegate.errors import BadInput, ChangegateError
 from changegate.service.changes import Changes
 from changegate.service.dispatch import Dispatcher
 from changegate.web import api, operations, shopify_install, webhooks
-from changegate.web.bearer import NotSignedIn, admin_of
-from changegate.web.bodies import TooLarge
+from changegate.web.bearer import admin_guard
 from changegate.web.desk.routes import mount
-
-_STATUS = (
-    (NotSignedIn, 401),
-    (Forbidden, 403),
-    (NotFound, 404),
-    (TooLarge, 413),
-    (BadInput, 400),
-    (Unavailable, 503),
-)
+from changegate.web.errors import as_json, status_of
 
 
 def create_app(changes: Changes, sdk_metrics: str | None = None) -> FastAPI:
@@ -51,15 +41,13 @@ def create_app(changes: Changes, sdk_metrics: str | None = None) -> FastAPI:
     app.include_router(webhooks.router(runtime, dispatcher.wake))
     app.include_router(api.router(changes))
     app.include_router(operations.router(changes, sdk_metrics))
-    app.include_router(shopify_install.router(runtime, admin_of(runtime.config)))
+    app.include_router(shopify_install.router(runtime, admin_guard(runtime.config)))
     mount(app, changes)
     return app
 
 
 async def _explain(_: Request, error: ChangegateError) -> JSONResponse:
-    status = next((status for kind, status in _STATUS if isinstance(error, kind)), 409)
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse({"cause": scrub(error.cause), "remedy": error.remedy}, status, headers)
+    return as_json(error, status_of(error))
 
 
 async def _explain_request(request: Request, error: RequestValidationError) -> JSONResponse:

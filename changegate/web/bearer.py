@@ -32,7 +32,7 @@ def caller_of(config: Config) -> Callable[..., Principal]:
     return caller
 
 
-def admin_of(config: Config) -> Callable[..., Principal]:
+def admin_guard(config: Config) -> Callable[..., Principal]:
     """For pages that an admin opens in a browser, so the desk's session counts too."""
 
     def admin(request: Request, bearer: Bearer) -> Principal:

@@ -6,9 +6,11 @@ from typing import Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
-from changegate.errors import BadInput, ChangegateError, Forbidden
+from changegate.config.secrets import scrub
+from changegate.errors import ChangegateError
 from changegate.runtime import Runtime
 from changegate.steps import shop_connection
+from changegate.web.errors import status_by_signature
 
 
 def router(runtime: Runtime, require_admin: Callable[..., Any]) -> APIRouter:
@@ -33,5 +35,4 @@ def router(runtime: Runtime, require_admin: Callable[..., Any]) -> APIRouter:
 
 
 def _explained(error: ChangegateError) -> Response:
-    status = 401 if isinstance(error, Forbidden) else 400 if isinstance(error, BadInput) else 502
-    return PlainTextResponse(str(error), status)
+    return PlainTextResponse(scrub(str(error)), status_by_signature(error))

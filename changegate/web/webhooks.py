@@ -6,12 +6,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from changegate.config.settings import Config
-from changegate.errors import BadInput, ChangegateError, Forbidden
+from changegate.errors import ChangegateError
 from changegate.intake import github, shopify
 from changegate.intake.inbox import Inbox
 from changegate.runtime import Runtime
 from changegate.store.deliveries import DeliveryRow
-from changegate.web.bodies import TooLarge, limited_body
+from changegate.web.bodies import limited_body
+from changegate.web.errors import as_json, status_by_signature
 
 Verify = Callable[[Config, Mapping[str, str], bytes], DeliveryRow | None]
 
@@ -27,7 +28,7 @@ def router(runtime: Runtime, wake: Callable[[], None]) -> APIRouter:
                 return JSONResponse({"status": "ignored"})
             await inbox.keep(delivery)
         except ChangegateError as error:
-            return JSONResponse({"cause": error.cause, "remedy": error.remedy}, _status(error))
+            return as_json(error, status_by_signature(error))
         return JSONResponse({"status": "stored", "delivery": delivery.id})
 
     @routes.post("/shopify")
@@ -39,8 +40,3 @@ def router(runtime: Runtime, wake: Callable[[], None]) -> APIRouter:
         return await receive(request, github.verify)
 
     return routes
-
-
-def _status(error: ChangegateError) -> int:
-    statuses = ((TooLarge, 413), (BadInput, 400), (Forbidden, 401))
-    return next((status for kind, status in statuses if isinstance(error, kind)), 503)

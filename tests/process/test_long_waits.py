@@ -1,7 +1,7 @@
 import pytest
 
+from changegate.model.orders import News
 from changegate.model.outcome import MergeState
-from changegate.model.state import News
 from changegate.service.audit import audit_change, own_key
 from changegate.steps import news
 from tests.support.running import eventually

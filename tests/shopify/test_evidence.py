@@ -18,9 +18,9 @@ from changegate.model.commerce import Surface
 from changegate.model.review import Posture
 from changegate.pages.fetch import Pages
 from changegate.repo.tree import FolderTree
+from changegate.service.discover_commerce import discover
 from changegate.steps import needed_facts
 from changegate.steps.commerce_evidence import gather
-from changegate.steps.discover_commerce import discover
 from changegate.store.database import now
 from tests.fixtures.shopify import SHOP, product, variant
 from tests.shopify.conftest import SOURCE

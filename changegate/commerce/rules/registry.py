@@ -5,8 +5,7 @@ from functools import cache
 from changegate.commerce import rules
 from changegate.commerce.plugins import defined_in
 from changegate.commerce.rules.base import Rule
-
-MISSING_OWNER = "missing_owner"
+from changegate.review.posture import MISSING_OWNER
 
 
 @cache

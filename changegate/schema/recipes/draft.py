@@ -8,12 +8,12 @@ from changegate.model.plan import Draft, Handoff
 from changegate.model.review import Assessment, Phase, Posture
 from changegate.model.schema import Op
 from changegate.review.paths import is_allowed
-from changegate.schema.migrations.dialects import DIALECTS, known_dialect
+from changegate.schema.migrations.dialects import DIALECTS
 from changegate.schema.recipes.compat import CompatView, views_of
 from changegate.schema.recipes.placement import Placement
 from changegate.schema.recipes.render import render
 from changegate.schema.recipes.rewrite import contract_script
-from changegate.schema.recipes.staging import NoSafeRecipe, Piece, is_breaking, stage
+from changegate.schema.recipes.staging import NoSafeRecipe, Piece, is_breaking, recipe_dialect, stage
 from changegate.schema.recipes.step import Step
 
 
@@ -27,7 +27,7 @@ def draft_migration(change: SchemaChange, evidence: SchemaEvidence, assessment: 
         return Draft(handoffs=notes)
     placement = Placement(change, evidence)
     try:
-        pieces = stage(change.migration, evidence, _dialect(change, evidence), placement.merged)
+        pieces = stage(change.migration, evidence, recipe_dialect(change, evidence), placement.merged)
         steps = [piece.step for piece in pieces if piece.step]
         views = views_of(steps)
         around = [view.around_contract() for view in views]
@@ -47,20 +47,6 @@ def draft_migration(change: SchemaChange, evidence: SchemaEvidence, assessment: 
             handoffs=(Handoff(what=what, why=why, owner=owner, file=refusal.file, line=refusal.line), *notes)
         )
     return _within_allowed_paths(placement, notes, has_contract=expanding)
-
-
-def _dialect(change: SchemaChange, evidence: SchemaEvidence) -> str:
-    sources = [lineage.assets.get(lineage.source) for lineage in evidence.lineages.values()]
-    platforms = {source.platform for source in sources if source and source.platform}
-    dialect = change.migration.dialect or (
-        known_dialect(next(iter(platforms))) if len(platforms) == 1 else None
-    )
-    if dialect is None:
-        raise NoSafeRecipe(
-            f"neither the file nor the catalog names a dialect that has one ({', '.join(DIALECTS)}). "
-            "Pass --dialect or set the repo's `dialect`"
-        )
-    return dialect
 
 
 def _refuse_what_cannot_be_expanded(pieces: list[Piece], change: SchemaChange) -> None:

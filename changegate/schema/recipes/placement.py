@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from changegate.model.base import sha256
 from changegate.model.change import SchemaChange
-from changegate.model.evidence import RepoLayout, SchemaEvidence
+from changegate.model.evidence import UNCONFIGURED, RepoLayout, SchemaEvidence
 from changegate.model.plan import FileChange, Handoff
 from changegate.model.review import Phase
 from changegate.model.schema import Op
@@ -41,7 +41,7 @@ class Placement:
         self.evidence = evidence
         own = [layout for layout in evidence.layouts if change.repo in (layout.repo, None)]
         with_migrations = [layout for layout in own if layout.migration_dir is not None]
-        self.layout = next(iter(with_migrations or own), RepoLayout(repo=change.repo or "."))
+        self.layout = next(iter(with_migrations or own), RepoLayout(repo=change.repo or UNCONFIGURED))
         self.files: list[FileChange] = []
         self.handoffs: list[Handoff] = []
         self._existing = list(self.layout.migrations)

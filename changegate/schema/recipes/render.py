@@ -1,25 +1,13 @@
 """Loads the Jinja templates."""
 
-import re
 from functools import cache, partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from changegate.review import inert
 from changegate.review.words import owner_name
 from changegate.schema.recipes.quoting import dollar_quoted, literal, one_line
-
-
-def _code(text: object) -> str:
-    """Markdown that shows any text as it is, in a table too."""
-    flat = one_line(text).replace("|", "\\|")
-    ticks = "`" * (max(map(len, re.findall("`+", flat)), default=0) + 1)
-    return f"{ticks} {flat} {ticks}" if len(ticks) > 1 else f"`{flat}`"
-
-
-def _fenced(sql: str) -> str:
-    fence = "`" * max(3, max(map(len, re.findall("`+", sql)), default=0) + 1)
-    return f"{fence}sql\n{sql.strip()}\n{fence}"
 
 
 @cache
@@ -36,8 +24,8 @@ def _environment(dialect: str) -> Environment:
         dollar_quoted=dollar_quoted,
         one_line=one_line,
         owner_name=owner_name,
-        code=_code,
-        fenced=_fenced,
+        code=lambda value: inert.code(value).replace("|", r"\|"),
+        fenced=lambda sql: inert.fenced(sql.strip(), "sql"),
     )
     return environment
 

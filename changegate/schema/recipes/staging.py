@@ -8,8 +8,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from changegate.model.catalog import Column
+from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.schema import Clause, Migration, Op, Operation, Statement
+from changegate.schema.migrations.dialects import DIALECTS, known_dialect
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.lexer import Kind, Token, tokenize
 from changegate.schema.recipes.step import Step
@@ -196,3 +198,17 @@ def _hold_back(step: Step, earlier: list[Piece], later: list[Piece]) -> None:
                 f"this statement needs the step to {step.title} done. Move it to a later migration"
             )
         piece.waits = True
+
+
+def recipe_dialect(change: SchemaChange, evidence: SchemaEvidence) -> str:
+    sources = [lineage.assets.get(lineage.source) for lineage in evidence.lineages.values()]
+    platforms = {source.platform for source in sources if source and source.platform}
+    dialect = change.migration.dialect or (
+        known_dialect(next(iter(platforms))) if len(platforms) == 1 else None
+    )
+    if dialect is None:
+        raise NoSafeRecipe(
+            f"neither the file nor the catalog names a dialect that has one ({', '.join(DIALECTS)}). "
+            "Pass --dialect or set the repo's `dialect`"
+        )
+    return dialect

@@ -15,11 +15,12 @@ from changegate.model.report import ChangeView
 from changegate.steps.clearance import attestable
 from changegate.web.desk import flash
 from changegate.web.desk.forms import Form, read_form
-from changegate.web.desk.guard import Person, desk_router, status_of
+from changegate.web.desk.guard import Person, desk_router
 from changegate.web.desk.rendering import download, is_current, page
 from changegate.web.desk.sessions import desk_of
 from changegate.web.desk.sheet import LISTS, Sheet
 from changegate.web.desk.wording import change_path
+from changegate.web.errors import status_of
 
 router = desk_router()
 

@@ -1,10 +1,10 @@
 """A message for the next page. It is signed, so that nobody else can make the desk say "approved"."""
 
-import hmac
 from urllib.parse import quote, unquote
 
 from fastapi import Request, Response
 
+from changegate.config.secrets import same
 from changegate.web.desk.sessions import cookie_of, desk_of, form_token
 from changegate.web.desk.wording import clip
 
@@ -19,7 +19,7 @@ def leave(request: Request, response: Response, tone: str, text: str) -> None:
 
 def read(request: Request) -> tuple[str, str] | None:
     seal, _, message = request.cookies.get(_name(request), "").partition(".")
-    if not hmac.compare_digest(seal.encode(errors="replace"), _seal(request, message).encode()):
+    if not same(_seal(request, message), seal):
         return None
     tone, _, text = unquote(message).partition(" ")
     return tone, text

@@ -12,10 +12,11 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
-from changegate.errors import BadInput, ChangegateError, Forbidden, NotFound, Unavailable
+from changegate.errors import BadInput, ChangegateError, Forbidden
 from changegate.model.access import Principal
 from changegate.web.desk.rendering import page
 from changegate.web.desk.sessions import signed_in
+from changegate.web.errors import status_of
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -28,7 +29,6 @@ HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_STATUSES = ((NotFound, 404), (BadInput, 400), (Forbidden, 403), (Unavailable, 503))
 
 
 class SignedOut(Exception):
@@ -67,10 +67,6 @@ def protected(response: Response) -> Response:
     for name, value in HEADERS.items():
         response.headers.setdefault(name, value)
     return response
-
-
-def status_of(error: ChangegateError) -> int:
-    return next((status for kind, status in _STATUSES if isinstance(error, kind)), 502)
 
 
 async def error_page(request: Request, error: ChangegateError, status: int | None = None) -> Response:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fastapi import Request, Response
 
+from changegate.config.secrets import same
 from changegate.errors import Forbidden
 from changegate.model.access import Principal
 from changegate.runtime import Runtime
@@ -70,7 +71,7 @@ def form_token(request: Request, cookie: str) -> str:
 def check_form(request: Request, token: object) -> None:
     cookie = cookie_of(request)
     from_elsewhere = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-    matches = hmac.compare_digest(str(token).encode(errors="replace"), form_token(request, cookie).encode())
+    matches = same(form_token(request, cookie), str(token))
     if from_elsewhere or not (cookie and matches):
         raise Forbidden(
             "That form did not come from a current page of this desk, so nothing was done",

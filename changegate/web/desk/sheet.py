@@ -9,7 +9,7 @@ from typing import Any
 
 from changegate.model.report import Node, Report
 from changegate.model.review import Effect, Finding
-from changegate.review.finding_text import simulated_assets
+from changegate.review.phrases import simulated_assets
 from changegate.web.desk.diff_view import DiffView, read_diff
 from changegate.web.desk.folding import WORST_FIRST, fold
 from changegate.web.desk.layout import Drawing, lay_out

@@ -14,11 +14,12 @@ from changegate.service.files import NamedFile, is_schema_file
 from changegate.service.overview import repos_of, shops_of
 from changegate.service.trial import destination, try_change, try_comparison
 from changegate.web.desk.forms import Form, read_form
-from changegate.web.desk.guard import Person, desk_router, status_of
+from changegate.web.desk.guard import Person, desk_router
 from changegate.web.desk.rendering import download, page
 from changegate.web.desk.sessions import desk_of
 from changegate.web.desk.sheet import Sheet
 from changegate.web.desk.wording import change_path
+from changegate.web.errors import status_of
 
 router = desk_router()
 

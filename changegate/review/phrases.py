@@ -1,10 +1,11 @@
-"""A finding in plain words, for wherever there is no table."""
+"""Findings, changes and test runs in plain words, for wherever there is no table."""
 
 from collections.abc import Set
 
+from changegate.model.outcome import SuiteRun, SuiteStatus
 from changegate.model.plan import Handoff
 from changegate.model.report import Report
-from changegate.model.review import Finding, Gap
+from changegate.model.review import Changed, Finding, Gap
 from changegate.review.words import owner_name
 
 
@@ -29,3 +30,27 @@ def finding_line(finding: Finding, simulated: Set[str]) -> str:
     owner = f"Owner: {owner_name(finding.owner) if finding.owner else 'nobody'}"
     sentences = (": ".join(filter(None, (subject, seen))), finding.harm, owner)
     return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)
+
+
+def suite_line(run: SuiteRun | None) -> str:
+    if not run:
+        return "not run"
+    if run.status is SuiteStatus.BROKEN:
+        return f"could not run ({run.cause})"
+    counts = [
+        f"{n:,} {word}"
+        for n, word in ((run.failed or None, "failed"), (run.passed, "passed"))
+        if n is not None
+    ]
+    agrees = bool(run.failed) == (run.status is SuiteStatus.FAILED)
+    if counts and agrees:
+        return ", ".join(counts)
+    return f"{run.status} by its exit code ({', '.join(counts) or 'the output gives no count'})"
+
+
+def change_line(change: Changed) -> str:
+    if change.table:
+        name = ".".join(filter(None, (change.table, change.column)))
+        return f"{change.op.replace('_', ' ')} {name}" + (f" → {change.to}" if change.to else "")
+    item = f"{change.title} ({change.item})" if change.title else change.item
+    return f"{item}: {change.op} {change.before or 'unknown'} → {change.after or 'none'}"

@@ -1,0 +1,97 @@
+"""What a workflow asks of its activities, and their answers."""
+
+from typing import Any, Literal
+
+from changegate.model.base import Frozen
+from changegate.model.outcome import MergeState
+from changegate.model.process import Decision
+from changegate.model.review import Attestation, Phase
+from changegate.model.state import Outcome, Standing, Verdict
+
+Occasion = Literal["new", "remind", "escalate", "expired"]
+
+
+class Look(Frozen):
+    id: str
+    phase: Phase
+    attestations: tuple[Attestation, ...] = ()
+    patched: str | None = None  # a stored plan whose items are looked at too
+    unless: str | None = None  # an outline: if nothing has moved since, nothing is stored
+
+
+class Looked(Frozen):
+    verdict: Verdict | None = None
+    superseded: str | None = None  # why
+
+
+class Patch(Frozen):
+    id: str
+    standing: Standing
+    approved: Verdict
+    rechecked: Verdict
+    approvals: tuple[Decision, ...]
+
+
+class Inquiry(Frozen):
+    id: str
+    phase: Phase
+    outcome: Outcome | None = None  # given: also ask whether its branches were merged
+
+
+class Narration(Frozen):
+    id: str
+    report: str
+
+
+class Heard(Frozen):
+    """A well-formed signal whose sender is to be checked."""
+
+    id: str
+    name: str
+    payload: dict[str, Any]
+
+
+class Clearance(Frozen):
+    refusal: str | None = None
+    signed: bool = False
+    authenticated: bool = False
+    may_mutate: bool = True
+    subject: str | None = None  # the asset or gap that it names, as the evidence spells it
+
+
+class Assignment(Frozen):
+    asset: str
+    owner: str
+
+
+class ReceiptOrder(Frozen):
+    id: str
+    status: str
+
+
+class PullRequestOrder(Frozen):
+    id: str
+    outcome: Outcome
+
+
+class Withdrawal(Frozen):
+    id: str
+    outcome: Outcome
+    why: str
+
+
+class Notice(Frozen):
+    id: str
+    occasion: Occasion
+
+
+class News(Frozen):
+    """What has happened to a change outside its workflow."""
+
+    superseded: str | None = None
+    look_again: bool = False
+    merge: MergeState | None = None
+
+
+class ReconcileOrder(Frozen):
+    shop: str
