@@ -10,7 +10,8 @@ install: .venv/.installed
 	$(PYTHON) -m venv .venv
 	@echo "Installing changegate and its dependencies."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q changegate workflows activities
 	@touch $@
 
 demo: install

@@ -89,7 +89,7 @@ class Activities:
         return await in_thread(pull_requests.open_pull_requests, self._runtime, order.id, order.outcome)
 
     @activity.defn
-    async def withdraw_pull_request(self, order: Withdrawal) -> None:
+    async def withdraw_fix(self, order: Withdrawal) -> None:
         await in_thread(pull_requests.withdraw, self._runtime, order)
 
     @activity.defn

@@ -121,7 +121,7 @@ class Workflows:
         with _answered():
             return await handle.fetch_history(rpc_timeout=TIMEOUT)
 
-    async def is_running(self, change_id: str, run_id: str) -> bool:
+    async def is_running(self, change_id: str, run_id: str | None = None) -> bool:
         handle = (await self.client()).get_workflow_handle(change_id, run_id=run_id)
         with _answered():
             return (await handle.describe(rpc_timeout=TIMEOUT)).status is WorkflowExecutionStatus.RUNNING

@@ -38,6 +38,7 @@ class Applying:
                 self._review.show(fresh)
             return
         state.approvals, state.fault = [], None
+        state.wait_anew()
         await self._review.route(fresh, hold=f"{LAPSED}, so it has lapsed.")
         if not state.ending and not state.standing.dry_run:
             state.leave_receipt("lapsed", then=state.step)
@@ -52,6 +53,7 @@ class Applying:
             rechecked=state.rechecked,
             approvals=tuple(state.approvals),
         )
+        state.may_have_pushed = state.may_have_pushed or not state.standing.dry_run
         try:
             outcome = await self._journal.call(Activities.patch_and_test, order)
         except ActivityError:
@@ -89,9 +91,11 @@ class Applying:
 
     def _holds(self, approved: Verdict, fresh: Verdict) -> bool:
         """A migration's approval is all or nothing. A price fix's holds edit by edit."""
+        if fresh.approvals_needed > len(self._state.approvals):
+            return False
         if self._state.standing.phase is not Phase.FIX:
             return fresh.plan == approved.plan
-        return fresh.posture is Posture.READY and fresh.approvals_needed <= len(self._state.approvals)
+        return fresh.posture is Posture.READY
 
     async def _leave_finished_branch(self) -> None:
         """A branch that was merged or closed while the rest of its plan waited is not pushed to again."""
@@ -99,7 +103,7 @@ class Applying:
         if state.live:
             inquiry = Inquiry(id=state.id, phase=state.standing.phase, outcome=state.standing.outcome)
             if (await self._journal.ask(Activities.gather_news, inquiry)).merge is not MergeState.OPEN:
-                state.live = False
+                state.leave_branch()
                 self._journal.stand(round=state.standing.round + 1)
 
     def _why_back_at_gate(self, outcome: Outcome) -> str | None:
@@ -119,6 +123,7 @@ class Applying:
     def _order_receipt(self, outcome: Outcome) -> None:
         state = self._state
         status = "not_applied" if outcome.blocked else "proposed" if outcome.pushed else "approved"
+        state.wait_anew()
         if outcome.blocked or outcome.lapsed:
             state.waiting_since = workflow.now()
             state.leave_receipt(status if outcome.pushed or outcome.blocked else "lapsed", then=Step.GATE)
@@ -126,7 +131,7 @@ class Applying:
         assert state.approved
         if state.standing.phase is Phase.EXPAND:
             state.contract_due = state.approved.has_contract
-        state.waiting_since, state.notices, state.following = None, [], True
+        state.following = True
         state.leave_receipt(status, then=Step.WATCH)
 
 

@@ -33,7 +33,7 @@ class ChangeWorkflow:
     async def run(self, state: State) -> Standing:
         review = Reviewing(self._journal, self._waiting)
         apply = Applying(self._journal, review)
-        follow = Following(self._journal, self._waiting)
+        follow = Following(self._journal, self._waiting, review)
         # In the order of a change that goes straight through. Each step names the next one in the state,
         # so that a step can send the change back, and a new run can go on from any of them.
         process = {

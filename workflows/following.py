@@ -4,14 +4,16 @@ from activities.change import Activities
 from changegate.model.orders import Inquiry, ReceiptOrder, Withdrawal
 from changegate.model.outcome import MergeState
 from changegate.model.process import Stage
-from changegate.model.review import Phase
+from changegate.model.review import Phase, Posture
 from changegate.model.state import Step
 from workflows.journal import Journal
+from workflows.reviewing import Reviewing
 from workflows.waiting import Waiting
 
 
 class Following:
-    def __init__(self, journal: Journal, waiting: Waiting) -> None:
+    def __init__(self, journal: Journal, waiting: Waiting, review: Reviewing) -> None:
+        self._review = review
         self._journal = journal
         self._waiting = waiting
         self._state = journal.state
@@ -27,26 +29,25 @@ class Following:
             state.step = Step.LOOK
 
     async def close(self) -> None:
-        state, outcome = self._state, self._state.standing.outcome
+        state = self._state
         assert state.ending
         why = state.ending_reason
-        if state.ending is not Stage.CLEAR:
-            if not state.fault:
-                await self._journal.record("ending", why)
-            if state.live and outcome:
-                order = Withdrawal(
-                    id=state.id, outcome=outcome, why=f"changegate: this change is {state.ending}."
-                )
-                await self._journal.call(Activities.withdraw_pull_request, order)
-                state.live = False
+        leaves_receipt = state.ending is not Stage.CLEAR or bool(state.attestations)
+        if (leaves_receipt or state.announces) and not state.fault:
+            await self._journal.record("ending", why)
+        if state.may_have_pushed:
+            order = Withdrawal(
+                id=state.id, standing=state.standing, why=f"changegate: this change is {state.ending}."
+            )
+            await self._journal.call(Activities.withdraw_fix, order)
+            state.live = state.may_have_pushed = False
+        if leaves_receipt:
             receipt = await self._journal.call(
                 Activities.write_receipt, ReceiptOrder(id=state.id, status=state.ending)
             )
             self._journal.stand(receipt=receipt)
-        elif state.announces:
+        if state.announces and state.ending is Stage.CLEAR:
             # The green status is all that a clear review leaves, so it must land before the end.
-            if not state.fault:
-                await self._journal.record("ending", why)
             await self._journal.call(Activities.tell_author, state.id)
         state.step, state.fault = Step.DONE, None
         await self._journal.record(state.ending, why)
@@ -59,22 +60,33 @@ class Following:
         state = self._state
         inquiry = Inquiry(id=state.id, phase=state.standing.phase, outcome=state.standing.outcome)
         news = await self._journal.ask(Activities.gather_news, inquiry)
-        answer_awaited, state.fault, state.asked = state.fault or state.asked, None, False
         if news.superseded:
             state.end(Stage.SUPERSEDED, news.superseded)
         elif news.merge is MergeState.CLOSED:
             state.end(Stage.REJECTED, "The fix was closed without being merged.")
         elif news.merge is MergeState.MERGED:
             await self._merged()
-        else:
-            if answer_awaited:
-                await self._journal.record("watching", "The fix is not merged yet.")
-            if await self._waiting.pause(self._waiting.next_poll()):
-                state.quiet_polls += 1
+        elif state.asked or state.fault:
+            await self._look_meanwhile()
+        elif await self._waiting.pause(self._waiting.next_poll()):
+            state.quiet_polls += 1
+
+    async def _look_meanwhile(self) -> None:
+        """Somebody may have put things right without our fix."""
+        state = self._state
+        verdict = await self._review.look() if state.asked else None
+        state.asked, state.fault = False, None
+        if verdict:
+            self._review.show(verdict)
+        if verdict and verdict.posture is Posture.CLEAR and state.standing.phase is Phase.FIX:
+            state.end(Stage.RESOLVED, "Looked again, and nothing is wrong, so the fix is not needed.")
+        elif not state.ending:
+            await self._journal.record("watching", "The fix is not merged yet.")
 
     async def _merged(self) -> None:
         state = self._state
-        state.live, state.settles_at = False, None
+        state.leave_branch()
+        state.settles_at, state.fault = None, None
         if state.standing.phase is Phase.EXPAND:
             state.leave_receipt("merged", then=Step.WATCH)
         else:

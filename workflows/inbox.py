@@ -62,7 +62,10 @@ class Inbox:
                 state.look_again()
                 what, text = "assigned", f"{decision.by} made {payload.owner} an owner of {subject}."
             case Attest():
-                state.attestations.append(Attestation(by=decision.by, subject=subject, note=payload.note))
+                seen, phase = clearance.gaps, state.standing.phase
+                state.attestations.append(
+                    Attestation(by=decision.by, subject=subject, note=payload.note, gaps=seen, phase=phase)
+                )
                 state.look_again()
                 what, text = "attested", f"{decision.by} attested {subject}."
             case _:

@@ -40,12 +40,12 @@ class Reviewing:
             state.leave_receipt(verdict.posture.lower(), then=Step.GATE)
 
     async def look(self, unless: str | None = None) -> Verdict | None:
-        state, outcome = self._state, self._state.standing.outcome
+        state = self._state
         order = Look(
             id=state.id,
             phase=state.standing.phase,
             attestations=tuple(state.attestations),
-            patched=outcome.applied_plan if outcome and outcome.pushed and not state.live else None,
+            patched=tuple(state.patched),
             unless=unless,
         )
         looked = await self._journal.call(Activities.trace_assess_draft, order)
@@ -69,6 +69,7 @@ class Reviewing:
             return
         if verdict.holdouts and not state.merged:
             state.step, state.following = Step.WATCH, True
+            state.wait_anew()
             state.hold = f"The old shape is still read by {count(verdict.holdouts, 'consumer')}."
         elif verdict.settle and not hold and (not state.settles_at or workflow.now() < state.settles_at):
             state.step, state.settles_at = Step.SETTLE, state.settles_at or workflow.now() + verdict.settle

@@ -42,11 +42,14 @@ async def archive_closed_runs(runtime: Runtime, workflows: Workflows) -> None:
 async def end_those_cut_short(runtime: Runtime, workflows: Workflows) -> None:
     """A workflow that somebody terminated cannot say so itself, and would look open for ever."""
 
-    def end(change_id: str, run_id: str, how: str) -> None:
+    def looks_open(change_id: str) -> bool:
         with runtime.db.read() as session:
             known = session.get(changes.ChangeRecord, change_id)
-            if not known or Stage(known.stage).ended:
-                return
+        return known is not None and not Stage(known.stage).ended
+
+    def end(change_id: str, run_id: str, how: str) -> None:
+        with runtime.db.read() as session:
+            known = changes.record_of(session, change_id)
             head = transitions.last_row(session, change_id)
         text = f"Its workflow was {how} in Temporal, so nothing more was done and no receipt was written."
         standing = head.transition.standing if head else first_standing(known.kind)
@@ -59,7 +62,9 @@ async def end_those_cut_short(runtime: Runtime, workflows: Workflows) -> None:
         )
 
     async for change_id, run_id, how in workflows.cut_short():
-        await asyncio.to_thread(end, change_id, run_id, how)
+        # A reset terminates one run and starts another.
+        if await asyncio.to_thread(looks_open, change_id) and not await workflows.is_running(change_id):
+            await asyncio.to_thread(end, change_id, run_id, how)
 
 
 async def histories_of(runtime: Runtime, workflows: Workflows, change_id: str) -> list[History]:

@@ -24,6 +24,7 @@ from changegate.model.plan import Handoff
 from changegate.model.review import Finding, Gap
 from changegate.review.graph import failing_assertions
 from changegate.review.paths import is_allowed
+from changegate.review.posture import unsettled
 from changegate.review.severity import severity_on
 from changegate.review.words import count
 
@@ -74,8 +75,7 @@ class _Examiner:
             *evidence.gaps,
             *(trust_gaps(evidence.lineage) if evidence.lineage else ()),
         )
-        settled = {attestation.subject for attestation in evidence.attestations}
-        if any(gap.blocking and (gap.transient or gap.subject not in settled) for gap in result.gaps):
+        if any(gap.blocking for gap in unsettled(result.gaps, evidence.attestations)):
             result.trusted = False
             return result
         wanted = [seen for seen in evidence.surfaces if seen.surface.asset not in self.scope.ignored]

@@ -72,6 +72,11 @@ class Forge:
             self._api.send("PATCH", f"{self._repo}/pulls/{pull.request.number}", fields | moved)
         return pull.request.number, pull.request.url
 
+    def pulls_of(self, branch: str) -> list[int]:
+        """The open ones, else those lately closed."""
+        pulls = self._pulls_from(branch, "open") or self._pulls_from(branch, "closed")
+        return [pull.request.number for pull in pulls]
+
     def request_reviewers(self, number: int, owners: Iterable[str]) -> list[str]:
         """Those whom `reviewers` maps to an account or an `org/team`. Returns what the forge refused."""
         known = self._config.reviewers

@@ -15,7 +15,7 @@ class Look(Frozen):
     id: str
     phase: Phase
     attestations: tuple[Attestation, ...] = ()
-    patched: str | None = None  # a stored plan whose items are looked at too
+    patched: tuple[str, ...] = ()  # stored plans whose items are looked at too
     unless: str | None = None  # an outline: if nothing has moved since, nothing is stored
 
 
@@ -57,6 +57,7 @@ class Clearance(Frozen):
     authenticated: bool = False
     may_mutate: bool = True
     subject: str | None = None  # the asset or gap that it names, as the evidence spells it
+    gaps: tuple[str, ...] = ()  # the keys of the gaps about it
 
 
 class Assignment(Frozen):
@@ -76,7 +77,7 @@ class PullRequestOrder(Frozen):
 
 class Withdrawal(Frozen):
     id: str
-    outcome: Outcome
+    standing: Standing
     why: str
 
 

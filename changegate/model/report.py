@@ -90,6 +90,7 @@ class ChangeView(Report):
     opened_at: datetime
     updated_at: datetime
     plan: str | None = None
+    approved_plan: str | None = None  # this phase's latest; `plan` is that of the latest look
     approvals_needed: int = 1
     decisions: tuple[Decision, ...] = ()
     refusals: tuple[Refusal, ...] = ()

@@ -60,11 +60,19 @@ class Gap(Frozen):
     def attestable(self) -> bool:
         return not (self.transient or self.needs_setting)
 
+    @property
+    def key(self) -> str:
+        return digest([self.subject, self.reason])[:12]
+
 
 class Attestation(Frozen):
     by: str
     subject: str
     note: str
+    gaps: tuple[
+        str, ...
+    ] = ()  # the keys of those that stood then; a later one about the same subject is news
+    phase: Phase | None = None
 
 
 class Finding(Frozen):

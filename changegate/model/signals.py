@@ -22,7 +22,9 @@ RECHECK = "recheck"
 # Sent by the starter when a pull request or a newer change has moved. It carries nothing to trust.
 NUDGE = "nudge"
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}*$")
+]
 Subject = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 Note = Annotated[str, StringConstraints(max_length=4000)]
 PlanDigest = Annotated[str, StringConstraints(strip_whitespace=True, pattern="^[0-9a-fA-F]{8,64}$")]

@@ -153,7 +153,9 @@ class State(BaseModel):
     asked: bool = True  # somebody waits for the next look, so it is recorded even if nothing has moved
     troubled: bool = False  # findings have reached a person, so a clean look means `resolved`
     live: bool = False  # a branch of ours awaits its merge
+    may_have_pushed: bool = False  # also where the reply to a push was lost
     merged: bool = False
+    patched: list[str] = []  # the stored plans of branches that are no longer live
     following: bool = False  # an approved plan is being followed to its end
     contract_due: bool = False
     quiet_polls: int = 0
@@ -164,6 +166,15 @@ class State(BaseModel):
 
     def leave_receipt(self, status: str, *, then: Step) -> None:
         self.step, self.receipt_status, self.after_receipt = Step.RECEIPT, status, then
+
+    def wait_anew(self) -> None:
+        """The next wait for a person has its own notices and its own time to expire."""
+        self.waiting_since, self.notices = None, []
+
+    def leave_branch(self) -> None:
+        assert self.standing.outcome
+        self.live = self.may_have_pushed = False
+        self.patched.append(self.standing.outcome.applied_plan)
 
     def look_again(self) -> None:
         """Where a step is under way or a merge is awaited, that is what is tried again."""

@@ -30,8 +30,12 @@ def propose(
     at: datetime,
     stack_on: Sequence[str] = (),
     push: bool = True,
+    tested: SuiteRuns | None = None,
 ) -> Proposal:
-    """The same arguments give the same commit. `Proposal.commit` is set only once it is on the branch."""
+    """The same arguments give the same commit. `Proposal.commit` is set only once it is on the branch.
+
+    `tested` is what an earlier call without `push` found.
+    """
 
     def outcome(**fields: object) -> Proposal:
         return Proposal(repo=repo.name, base=base, branch=branch).model_copy(update=fields)
@@ -53,11 +57,20 @@ def propose(
         if not wanted and parents == [tree.commit]:
             return outcome(blocked="The plan changes no file in this repo.")
         fix = _commit(git, fixed, parents, message, at)
-        tests = SuiteRuns(before=_test(repo, git, tree.commit), after=_test(repo, git, fix))
+        tests = tested or SuiteRuns(before=_test(repo, git, tree.commit), after=_test(repo, git, fix))
         blocked = why_blocked(tests, tolerate_failed_before=repo.config.tolerate_failed_before)
-        if push and not blocked:
-            blocked = _push(repo, git, fix, branch)
+        blocked = blocked or _push(repo, git, fix, branch, for_real=push)
     return outcome(tests=tests, blocked=blocked, commit=fix if push and not blocked else None)
+
+
+def retract(repo: Repo, branch: str) -> None:
+    """Deletes a branch that holds an unmerged fix of ours and nothing else."""
+    ref = branch_ref(branch)
+    tip = repo.origin.fetch_ref(ref)
+    ours = tip and seal_of(repo.origin.git, tip) and not repo.origin.is_checked_out(ref)
+    if tip and ours and not repo.merged(tip, repo.config.base):
+        with scratch_folder() as scratch:
+            _move(repo, repo.origin.git.borrower(scratch / "git", tip), ref, tip, "")
 
 
 def _why_not_applicable(repo: Repo, tree: CommitTree, files: Sequence[FileChange]) -> str | None:
@@ -119,7 +132,7 @@ def _test(repo: Repo, git: Git, commit: str) -> SuiteRun | None:
         return run_suite(scratch / "checkout", repo.config, repo.config.test)
 
 
-def _push(repo: Repo, git: Git, commit: str, branch: str) -> str | None:
+def _push(repo: Repo, git: Git, commit: str, branch: str, *, for_real: bool) -> str | None:
     ref = branch_ref(branch)
     tip = repo.origin.fetch_ref(ref)
     if tip == commit:
@@ -128,6 +141,11 @@ def _push(repo: Repo, git: Git, commit: str, branch: str) -> str | None:
         return f"The branch {branch} holds somebody else's commits. Rename or delete it, then approve again."
     if repo.origin.is_checked_out(ref):
         return f"The branch {branch} is checked out in the repo. Switch to another, then approve again."
+    if for_real:
+        _move(repo, git, ref, tip, commit)
+    return None
+
+
+def _move(repo: Repo, git: Git, ref: str, tip: str | None, commit: str) -> None:
     lease = f"--force-with-lease={ref}:{tip or ''}"
     repo.transport.run(git.folder, ("push", "--quiet", lease), f"{commit}:{ref}")
-    return None

@@ -37,7 +37,8 @@ def parse(signal: Incoming) -> Payload | str:
 def _explained(problem: Any) -> str:
     field = str(problem["loc"][0])[:40] if problem["loc"] else "payload"
     if problem["type"] == "string_pattern_mismatch":
-        return f"`{field}` must be the plan's digest, or its first 8 or more characters"
+        wanted = "the plan's digest, or its first 8 or more characters" if field == "plan" else "plain text"
+        return f"`{field}` must be {wanted}"
     return f"`{field}`: {problem['msg'].lower()}"
 
 

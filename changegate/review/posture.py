@@ -25,8 +25,7 @@ def conclude(
 ) -> Assessment:
     """`needs_owner` names the unowned assets that a sensitive column reaches."""
     attested = tuple(attestations)
-    settled = {attestation.subject for attestation in attested}
-    open_gaps = tuple(gap for gap in dict.fromkeys(gaps) if not (gap.attestable and gap.subject in settled))
+    open_gaps = unsettled(gaps, attested)
     worst_first = tuple(sorted(findings, key=lambda finding: -finding.severity.rank))
     posture, reason = _first_that_applies(worst_first, open_gaps, tuple(needs_owner))
     return Assessment(
@@ -39,6 +38,13 @@ def conclude(
         attested=attested,
         skipped=tuple(skipped),
         holdouts=tuple(holdouts),
+    )
+
+
+def unsettled(gaps: Iterable[Gap], attestations: Iterable[Attestation]) -> tuple[Gap, ...]:
+    settled = {key for attestation in attestations for key in attestation.gaps}
+    return tuple(
+        gap for gap in dict.fromkeys(gaps) if not (settled and gap.attestable and gap.key in settled)
     )
 
 

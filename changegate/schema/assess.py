@@ -80,10 +80,9 @@ def _gaps(targets: list[Target], evidence: SchemaEvidence) -> Iterator[Gap]:
                 )
                 yield Gap(reason=reason, subject=table, blocking=True)
             continue
-        # By the contract step the old column and its readers may rightly have left the catalog.
-        if evidence.phase is Phase.CONTRACT:
-            continue
-        if target.operation.column and target.operation.op is not Op.ADD_COLUMN and not target.columns:
+        # By the contract step the old column may rightly have left the catalog.
+        expected = evidence.phase is not Phase.CONTRACT and target.operation.op is not Op.ADD_COLUMN
+        if expected and target.operation.column and not target.columns:
             reason = (
                 f"The catalog shows no column {target.operation.column} in {asset.table or asset.name}. "
                 "Correct the name or ingest the table again; attest if the catalog is merely behind."

@@ -51,6 +51,7 @@ class Impact:
         self._dialect = change.migration.dialect
         self._proposed = evidence.phase is not Phase.CONTRACT and bool(change.from_dbt or change.pull_request)
         self._attested = {attestation.subject for attestation in evidence.attestations}
+        self._released = {said.subject for said in evidence.attestations if said.phase is Phase.CONTRACT}
         self._compat_views = compat_views(change, evidence) if self.phase is Phase.CONTRACT else {}
         self._paths: dict[str, tuple[str, ...]] = {}
         self.judged: dict[str, SqlVerdict | None] = {}  # by URN, whether or not it is hit
@@ -137,9 +138,9 @@ class Impact:
         return sql
 
     def _settled(self, hit: Hit) -> bool:
-        """A person's word settles a doubt; before the contract step it also releases a known reader."""
-        open_to_it = hit.effect is Effect.UNKNOWN or self.phase is Phase.CONTRACT
-        return open_to_it and self.is_attested(hit.asset.urn, *hit.asset.twins)
+        """A person's word settles a doubt. Given for the contract step, it also releases a known reader."""
+        vouched_for = self._attested if hit.effect is Effect.UNKNOWN else self._released
+        return not vouched_for.isdisjoint((hit.asset.urn, *hit.asset.twins))
 
     def _path(self, urn: str, parents: list[str], causes: frozenset[int]) -> tuple[str, ...]:
         carrying = [parent for parent in parents if self.terrain.shape(parent).causes & causes] or parents

@@ -48,7 +48,10 @@ def clear(runtime: Runtime, heard: Heard) -> Clearance:
         return _naming(
             granted, payload["asset"], [(node.urn, node.name) for node in view.graph.nodes], "asset"
         )
-    return _naming(granted, payload["subject"], attestable(view), "gap or unknown consumer")
+    named = _naming(granted, payload["subject"], attestable(view), "gap or unknown consumer")
+    return named.model_copy(
+        update={"gaps": tuple(gap.key for gap in view.gaps if gap.subject == named.subject)}
+    )
 
 
 def why_not_allowed(

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from sqlmodel import Session, col, select
 
-from changegate.errors import Refused
+from changegate.errors import Refused, Unavailable
 from changegate.model.change import Change, CommerceChange
 from changegate.model.evidence import CommerceEvidence, Evidence
 from changegate.model.orders import Patch
-from changegate.model.outcome import MergeState, Proposal
-from changegate.model.plan import Draft, Plan
+from changegate.model.outcome import MergeState, Proposal, SuiteRuns
+from changegate.model.plan import Draft, Edit, Plan
 from changegate.model.review import Phase
 from changegate.model.shapes import PLAN
 from changegate.model.state import Outcome
@@ -18,6 +19,7 @@ from changegate.repo.propose import propose
 from changegate.review.names import branch_name, subject_of
 from changegate.review.plan import make_plan
 from changegate.runtime import Runtime
+from changegate.shopify.items import moved_aspects
 from changegate.steps import commerce_evidence
 from changegate.steps.judge import assess, draft
 from changegate.steps.news import state_of
@@ -54,6 +56,7 @@ def patch(runtime: Runtime, order: Patch) -> Outcome:
     holding = now_due & {edit.key for edit in approved.edits}
     # One at a time for a shop, so that each fix sees the ones before it.
     with lease(runtime.db, f"patch {change.shop}"):
+        _require_current(runtime, order.id, change, evidence, [e for e in current.edits if e.key in holding])
         touched = {(edit.repo, edit.path) for edit in current.edits if edit.key in holding}
         earlier = _earlier_fixes(runtime, order.id, change.shop, touched)
         widened = _widened(runtime, evidence, earlier)
@@ -63,6 +66,24 @@ def patch(runtime: Runtime, order: Patch) -> Outcome:
         applied = drafted, make_plan(evidence.phase, drafted, assessment)
         outcome = _apply(runtime, order, change, evidence, applied, earlier)
     return outcome.model_copy(update={"lapsed": len(now_due - keep)})
+
+
+def _require_current(
+    runtime: Runtime,
+    change_id: str,
+    change: CommerceChange,
+    evidence: CommerceEvidence,
+    edits: Sequence[Edit],
+) -> None:
+    """The wait for the lease, or a retry, may have let a newer change past."""
+    then = {fact.id: fact for fact in evidence.facts}
+    now = {fact.id: fact for fact in commerce_evidence.known(runtime, change_id, change)[0]}
+    for edit in edits:
+        was, is_now = then.get(edit.item or ""), now.get(edit.item or "")
+        if was and (not is_now or edit.aspect in moved_aspects(was, is_now, Decimal(0))):
+            raise Unavailable(
+                "The shop's values moved while the fix waited for its turn", "It is checked again."
+            )
 
 
 def _redrafted(change: Change, evidence: Evidence, approved: Plan) -> tuple[Draft, Plan]:
@@ -133,25 +154,28 @@ def _apply(
     earlier: Sequence[EarlierFix] = (),
 ) -> Outcome:
     drafted, plan = applied
-    proposals: list[Proposal] = []
-    for repo in sorted({file.repo for file in drafted.files}):
-        proposals.append(
-            propose(
-                runtime.repo(repo),
-                commit=evidence.commits[repo],
-                base=_base_of(runtime, change, repo, evidence.phase),
-                branch=branch_name(order.id, order.standing),
-                files=[file for file in drafted.files if file.repo == repo],
-                message=_message(order, earlier),
-                at=order.approvals[-1].at,
-                stack_on=[
-                    f.proposal.commit for f in earlier if f.proposal.repo == repo and f.proposal.commit
-                ],
-                push=not order.standing.dry_run and not any(done.blocked for done in proposals),
-            )
+    repos, for_real = sorted({file.repo for file in drafted.files}), not order.standing.dry_run
+
+    def propose_in(repo: str, *, push: bool, tested: SuiteRuns | None = None) -> Proposal:
+        return propose(
+            runtime.repo(repo),
+            commit=evidence.commits[repo],
+            base=_base_of(runtime, change, repo, evidence.phase),
+            branch=branch_name(order.id, order.standing),
+            files=[file for file in drafted.files if file.repo == repo],
+            message=_message(order, earlier),
+            at=order.approvals[-1].at,
+            stack_on=[f.proposal.commit for f in earlier if f.proposal.repo == repo and f.proposal.commit],
+            push=push,
+            tested=tested,
         )
+
+    # Of several repos, none is pushed to until all have passed.
+    proposals = [propose_in(repo, push=for_real and len(repos) == 1) for repo in repos]
+    if for_real and len(repos) > 1 and not any(proposal.blocked for proposal in proposals):
+        proposals = [propose_in(passed.repo, push=True, tested=passed.tests) for passed in proposals]
     blocked = next((proposal.blocked for proposal in proposals if proposal.blocked), None)
-    pushed = bool(proposals) and not blocked and not order.standing.dry_run
+    pushed = bool(proposals) and not blocked and for_real
     with runtime.db.write(
         lock=ledger.lock_of(change.shop) if isinstance(change, CommerceChange) else None
     ) as session:

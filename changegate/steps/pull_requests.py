@@ -1,14 +1,14 @@
 """Opens and withdraws our own pull requests."""
 
 from changegate.model.orders import Withdrawal
-from changegate.model.outcome import MergeState
-from changegate.model.shapes import PROPOSALS
 from changegate.model.state import Outcome
+from changegate.repo.propose import retract
 from changegate.review.markdown import pull_request_body
-from changegate.review.names import subject_of
+from changegate.review.names import branch_name, subject_of
 from changegate.runtime import Runtime
+from changegate.steps.trace import repos_of
 from changegate.steps.view import view_of
-from changegate.store import blobs
+from changegate.store import blobs, changes
 from changegate.store.approved import PushRow
 from changegate.store.leases import lease
 
@@ -37,9 +37,16 @@ def open_pull_requests(runtime: Runtime, change_id: str, outcome: Outcome) -> Ou
 
 
 def withdraw(runtime: Runtime, order: Withdrawal) -> None:
+    """Goes by the branch's name, since a push or a pull request may have happened unrecorded."""
     with runtime.db.read() as session:
-        proposals = blobs.get(session, order.outcome.proposals, PROPOSALS)
-    for proposal in proposals:
-        forge = runtime.forge(proposal.repo)
-        if forge and proposal.number and forge.pull_state(proposal.number) is MergeState.OPEN:
-            forge.close_pull(proposal.number, order.why)
+        change, record = changes.change_of(session, order.id), changes.record_of(session, order.id)
+    branch = branch_name(order.id, order.standing)
+    for name in repos_of(runtime.config, change):
+        forge = runtime.forge(name)
+        numbers = forge.pulls_of(branch) if forge else []
+        for number in numbers:
+            assert forge
+            forge.close_pull(number, order.why)
+        # A branch that a newer fix carries is still right. Any other could be merged with nobody watching.
+        if not numbers and not record.superseded_by:
+            retract(runtime.repo(name), branch)

@@ -37,7 +37,11 @@ def write_receipt(runtime: Runtime, order: ReceiptOrder) -> ReceiptState:
         pull_request=view.pull_request,
         assets=tuple(dict.fromkeys((*view.graph.sources, *touched))),
         tags=(REVIEWED, REMEDIATED) if resolved else (REVIEWED,),
-        properties={"change": order.id, "plan": view.plan or "none", CHAIN_HEAD: rows[-1].hash},
+        properties={
+            "change": order.id,
+            "plan": view.approved_plan or view.plan or "none",
+            CHAIN_HEAD: rows[-1].hash,
+        },
     )
     # Changes to one source write the same properties, and would spoil each other's read-back.
     with lease(runtime.db, f"receipt {view.shop or view.repo}"):

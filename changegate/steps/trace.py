@@ -55,11 +55,9 @@ def authors_pull_request(runtime: Runtime, change: Change, phase: Phase) -> Pull
 def _commerce(
     runtime: Runtime, order: Look, change: CommerceChange, trees: dict[str, Tree], calls: list[ToolCall]
 ) -> Evidence:
-    patched: set[tuple[str, Aspect]] = set()
-    if order.patched:
-        with runtime.db.read() as session:
-            edits = blobs.get(session, order.patched, PLAN).edits
-        patched = {(edit.item, Aspect(edit.aspect)) for edit in edits if edit.item and edit.aspect}
+    with runtime.db.read() as session:
+        edits = [edit for plan in order.patched for edit in blobs.get(session, plan, PLAN).edits]
+    patched = {(edit.item, Aspect(edit.aspect)) for edit in edits if edit.item and edit.aspect}
     facts, scope, ceded = commerce_evidence.known(runtime, order.id, change, patched)
     return commerce_evidence.gather(
         change,

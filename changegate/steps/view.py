@@ -10,6 +10,7 @@ from changegate.model.process import Stage
 from changegate.model.report import ChangeView, Event, Report
 from changegate.model.review import Phase
 from changegate.model.shapes import NARRATIVE, PLAN, PROPOSALS, READ_BACK, REPORT
+from changegate.model.signals import APPROVE
 from changegate.model.state import Standing, Transition
 from changegate.runtime import Runtime
 from changegate.store import blobs, changes, ledger, transitions
@@ -37,6 +38,7 @@ def view_of(runtime: Runtime, change_id: str) -> ChangeView:
             phase=standing.phase,
             cause=standing.cause if history else record.cause,
             plan=verdict.plan if verdict else None,
+            approved_plan=_approved_plan(history, standing.phase),
             approvals_needed=verdict.approvals_needed if verdict else 1,
             decisions=tuple(step.decision for step in history if step.decision),
             refusals=tuple(step.refusal for step in history if step.refusal),
@@ -65,6 +67,13 @@ def links_of(config: Config, change_id: str) -> dict[str, str]:
         "catalog": config.catalog.ui_url and config.catalog.ui_url.rstrip("/"),
     }
     return {where: link for where, link in links.items() if link}
+
+
+def _approved_plan(history: list[Transition], phase: Phase) -> str | None:
+    decisions = (step.decision for step in reversed(history) if step.standing.phase is phase)
+    return next(
+        (made.plan for made in decisions if made and made.signal == APPROVE and not made.dry_run), None
+    )
 
 
 def _report(session: Session, standing: Standing) -> Report:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlmodel import Field, Session, SQLModel, col, select
 
+from changegate.errors import Refused
 from changegate.model.base import canonical
 from changegate.model.state import Transition
 from changegate.review import signing
@@ -34,6 +35,10 @@ def append(
     record = changes.record_of(session, transition.change_id)
     head = last_row(session, transition.change_id)
     if head and head.seq >= transition.seq:
+        if session.get_one(TransitionRow, (record.id, transition.seq)).transition != transition:
+            raise Refused(
+                "The workflow was reset, and has left the course on record", "Submit the change again."
+            )
         return
     body = canonical(transition).decode()
     link = signing.link_hash(head.hash if head else record.change, json.loads(body))
@@ -53,7 +58,7 @@ def append(
         session,
         record.id,
         stage=standing.stage,
-        cause=standing.cause,
+        cause=standing.cause and standing.cause.replace("\0", ""),  # PostgreSQL's text cannot hold one
         posture=verdict.posture if verdict else None,
         severity=severity,
         owners=record.owners if owners is None else "".join(f"\n{owner}" for owner in owners) + "\n",

@@ -221,3 +221,9 @@ def test_a_payload_says_what_it_leaves_out_and_one_bad_variant_spares_the_rest()
     facts, gaps = facts_from_product(payload, None)
     assert [fact.price for fact in facts] == [Decimal("12.5"), None]
     assert [gap.subject for gap in gaps] == ["2", "9"]
+
+
+def test_an_exports_facts_have_every_field_although_they_skip_validation():
+    export = b"Handle,Title,Variant SKU,Variant Price\nmug,Mug,MUG,18.00\n"
+    (fact,), _ = read_truth("export.csv", export, "USD")
+    assert vars(fact).keys() == Fact.model_fields.keys()

@@ -1,12 +1,15 @@
 """What a change answers for, what it matches, where its fix goes, and what the catalog must say."""
 
+from functools import partial
+
 import pytest
 
 from changegate.commerce.draft import draft
 from changegate.model.catalog import Assertion, Asset, Lineage
 from changegate.model.commerce import Aspect
-from changegate.model.review import Attestation, Effect, Posture, Severity
+from changegate.model.review import Effect, Posture, Severity
 from tests.commerce.reviewing import BOTH, fact, review, review_all, rss
+from tests.support.attesting import attestations
 
 STALE = {"price": "18.00 USD", "availability": "out_of_stock"}
 RIGHT = {"price": "20.00 USD", "availability": "in_stock"}
@@ -171,11 +174,9 @@ def traced(*, edges=(("shop", "sync"), ("sync", "feed")), attest=(), terms=None,
         downstream=tuple(below for _, below in edges),
         edges=edges,
     )
-    attestations = [Attestation(by="author", subject=subject, note="Seen.") for subject in attest]
     feed = rss({"id": "MUG", "price": "18 USD"})
-    return review(
-        fact(), feed, surface={"asset": "feed"}, terms=terms, lineage=lineage, attestations=attestations
-    )
+    look = partial(review, fact(), feed, surface={"asset": "feed"}, terms=terms, lineage=lineage)
+    return look(attestations=attestations(attest, look().assessment.gaps))
 
 
 def test_the_catalog_gives_severity_owner_path_and_corroboration():

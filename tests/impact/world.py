@@ -6,10 +6,11 @@ from changegate.model.base import sha256
 from changegate.model.catalog import Asset, Column, ColumnEdge, DbtNode, Lineage
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import Document, RepoLayout, SchemaEvidence
-from changegate.model.review import Attestation, Phase
+from changegate.model.review import Phase
 from changegate.model.schema import Migration, Op, Operation
 from changegate.schema.assess import assess
 from changegate.schema.dbt.edits import draft_consumers
+from tests.support.attesting import attestations
 
 NOW = datetime(2026, 1, 5, tzinfo=UTC)
 
@@ -99,7 +100,6 @@ class World:
         evidence = SchemaEvidence(
             seen_at=NOW,
             phase=phase,
-            attestations=[Attestation(by="ana", subject=subject, note="checked") for subject in attest],
             lineages={o.table: self.lineage(o.table) for o in operations if urn(o.table) in self.assets},
             layouts=[layout],
             documents=[Document(name=path, digest=sha256(text), repo="r") for path, text in contents.items()],
@@ -107,9 +107,9 @@ class World:
             **{"allowed": {"r": ("**",)}} | more,
         )
         migration = Migration(dialect=self.platform, operations=operations)
-        return SchemaChange(
-            opened_at=NOW, origin="check", repo="r", migration=migration, **change or {}
-        ), evidence
+        change = SchemaChange(opened_at=NOW, origin="check", repo="r", migration=migration, **change or {})
+        shown = assess(change, evidence).gaps if attest else ()
+        return change, evidence.model_copy(update={"attestations": attestations(attest, shown, phase)})
 
     def assess(self, *operations, **more):
         return assess(*self.case(*operations, **more))

@@ -72,6 +72,7 @@ def test_bad_signals_are_refused_and_temporals_own_cli_then_approves(stack):
         ("approve", RawValue(Payload(metadata={"encoding": b"unheard-of"}, data=b"?"))),
         ("approve", RawValue(Payload(metadata={"encoding": b"json/plain"}, data=b"{"))),
         ("aprove", good),
+        ("recheck", {"nonce": "a\0b"}),
         ("reject",),
         ("attest", {"by": "approver", "subject": "nothing", "note": "n"}),
         ("assign_owner", {"by": "approver", "asset": "urn:li:dataset:elsewhere", "owner": "o"}),

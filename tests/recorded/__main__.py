@@ -13,6 +13,7 @@ from changegate.service.audit import audit_change, own_key
 from changegate.store import runs
 from tests.support.running import eventually, start
 from tests.support.shop import only_the_feed, payload, priced
+from tests.support.warehouse import owned_rename
 
 TARGET = Path(__file__).parent / sys.argv[1]
 
@@ -65,9 +66,7 @@ def migration(folder):
         settings["timers"].update(poll="1s", poll_max="5s")
 
     with start("warehouse", folder=folder, edit=edit) as warehouse:
-        change = warehouse.at_gate()
-        unowned = next(asset for asset in change.impacted if not asset.owners)
-        warehouse.signal(change.id, "assign_owner", asset=unowned.urn, owner="ml-platform")
+        change = owned_rename(warehouse)
         warehouse.merge(warehouse.approve(change.id).branch)
         for holdout in warehouse.until(change.id, holds=lambda view: view.holdouts).holdouts:
             warehouse.signal(change.id, "attest", subject=holdout, note="It has moved.")

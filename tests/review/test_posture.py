@@ -7,7 +7,7 @@ FINDING = Finding(rule="price_parity", severity="high")
 FORBIDDEN = Finding(rule="removal_forbidden", severity="critical", item="t.c")
 GAP = Gap(reason="unread", subject="s")
 BLOCKING = Gap(reason="cut short", subject="s", blocking=True)
-ATTESTED = [Attestation(by="steward", subject="s", note="Looked.")]
+ATTESTED = [Attestation(by="steward", subject="s", note="Looked.", gaps=[BLOCKING.key])]
 
 
 def posture(findings=(), gaps=(), **more):
@@ -37,3 +37,8 @@ def test_attesting_settles_a_gap_but_no_outage_ambiguity_or_removal_rule():
             posture(gaps=[BLOCKING.model_copy(update={kind: True})], attestations=ATTESTED)
             == "NEEDS_EVIDENCE"
         )
+
+
+def test_an_attestation_does_not_settle_a_later_gap_about_the_same_subject():
+    later = Gap(reason="listed 30 of 1,000", subject="s", blocking=True)
+    assert posture(gaps=[later], attestations=ATTESTED) == "NEEDS_EVIDENCE"
