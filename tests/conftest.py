@@ -14,6 +14,12 @@ settings.load_profile("seeded")
 pytest_plugins = [f"tests.fixtures.{path.stem}" for path in Path(__file__).parent.glob("fixtures/[a-z]*.py")]
 
 
+def pytest_collection_modifyitems(items):
+    """Those that run real processes go first, so that the run does not end with one core waiting on them."""
+    slow = ("crash", "operations", "process", "desk")
+    items.sort(key=lambda item: (*slow, item.path.parent.name).index(item.path.parent.name))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

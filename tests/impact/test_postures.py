@@ -162,9 +162,11 @@ def test_the_contract_step_waits_for_each_reader_of_the_old_name(columns):
     assert (due.posture, due.holdouts, rules(due)) == ("READY", (), ["contract_due"])
 
 
-def test_by_the_contract_step_all_consumers_may_have_left():
-    assert rules(table().assess(RENAME, phase=Phase.CONTRACT)) == ["contract_due"]
-    assert table().assess(RENAME, phase=Phase.CONTRACT, change={"from_dbt": True}).posture == "CLEAR"
+def test_that_all_consumers_have_left_by_the_contract_step_needs_somebodys_word():
+    assert table().assess(RENAME, phase=Phase.CONTRACT).posture == "NEEDS_EVIDENCE"
+    vouched = {"phase": Phase.CONTRACT, "attest": [table().assess(RENAME).gaps[0].subject]}
+    assert rules(table().assess(RENAME, **vouched)) == ["contract_due"]
+    assert table().assess(RENAME, change={"from_dbt": True}, **vouched).posture == "CLEAR"
     assert table("legal-hold").assess(RENAME, phase=Phase.CONTRACT).posture == "BLOCKED_BY_GOVERNANCE"
 
 

@@ -244,7 +244,7 @@ def test_an_admin_installs_the_app_and_the_callback_works_once(browser, mock_sho
     unknown = browser.get(
         "/shopify/install", params={"shop": "x.example"}, headers={"authorization": "admin"}
     )
-    assert unknown.status_code == 400
+    assert unknown.status_code == 404
     query = authorized(browser)
     assert [browser.get("/shopify/callback", params=query).status_code for _ in range(2)] == [200, 401]
     assert len(mock_shop.subscriptions) == len(SUBSCRIBED)

@@ -209,7 +209,12 @@ def start(example=None, *, folder, edit=None):
     with ExitStack() as held:
         port, ui_port = claim_port(17233, held), claim_port(18233, held)
         command = temporal.server_command(TemporalConfig(), folder / "temporal.db", port, ui_port)
-        server = Child("temporal", command, folder / "logs", env={"HOME": str(folder), **temporal.QUIET_UI})
+        server = Child(
+            "temporal",
+            command,
+            folder / "logs",
+            env={"HOME": str(folder), "GOGC": "400", **temporal.QUIET_UI},
+        )
         held.callback(server.stop, 0)
         catalog_url = held.enter_context(serve_catalog(None))
         listener = held.enter_context(socket.create_server(("127.0.0.1", 0)))
