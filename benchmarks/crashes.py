@@ -15,7 +15,8 @@ SHOPS = ("north", "east", "south", "west")
 def run() -> list[Figure]:
     seed = int(os.environ.get("CRASH_SEED", "1"))
     with tempfile.TemporaryDirectory() as folder, deployed(Path(folder), shops=SHOPS) as deployment:
-        tally = harness.run(deployment, harness.schedule(seed, KILLS), seed=seed, changes=CHANGES)
+        lanes, blows = harness.lanes_of(deployment, seed), harness.schedule(seed, KILLS)
+        tally = harness.run(deployment, lanes, blows, changes=CHANGES)
     return [
         Figure(
             f"{tally.changes} changes ({tally.approved} approved), {len(tally.kills)} kills, "

@@ -213,7 +213,7 @@ def _in_the_way(signal: str, view: ChangeView) -> str | None:
     if signal == signals.REJECT and view.stage is Stage.PROPOSED and view.branch:
         return "Close its pull request, or delete its branch, to reject it."
     if signal == signals.ATTEST and not attestable(view):
-        return "There is no gap or unknown consumer to attest."
+        return "There is no gap or unknown consumer that a person's word can settle."
     if signal == signals.ASSIGN_OWNER and not view.graph.nodes:
         return "No asset of this change is known yet."
     return None

@@ -114,3 +114,11 @@ def test_help_loads_no_heavy_library():
     probe = "import sys, json, changegate.cli.main; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.run([sys.executable, "-c", probe], capture_output=True).stdout)
     assert not {"datahub", "temporalio", "sqlalchemy", "sqlglot", "pydantic"} & set(loaded)
+
+
+def test_doctor_names_what_is_not_running(cli):
+    cli("init", ".", "--example", "shop")
+    ran = cli("doctor", "--json")
+    remedies = {check["name"]: check["remedy"] for check in ran.json["checks"] if not check["ok"]}
+    assert ran.code == 1
+    assert all("changegate up" in remedies[name] for name in ("temporal", "workers", "catalog"))

@@ -41,9 +41,12 @@ def schedule(seed, kills):
             yield (random.choice((*STEPS, *EFFECTS)), *next(faults))
 
 
-def run(deployment, blows, *, seed, changes):
+def lanes_of(deployment, seed):
+    return [Lane(deployment, repo, Random(f"{seed} {repo}")) for repo in deployment.remotes]
+
+
+def run(deployment, lanes, blows, *, changes):
     """A blow is (point, victim) or (point, server, fault). Changes go on until all have been struck."""
-    lanes = [Lane(deployment, repo, Random(f"{seed} {repo}")) for repo in deployment.remotes]
     tally, struck, failed = Tally(), threading.Event(), threading.Event()
 
     def drive(lane):

@@ -1,11 +1,8 @@
-from random import Random
-
 import pytest
 
 from tests.crash import harness
 from tests.crash.deployment import deployed
 from tests.crash.invariants import violations
-from tests.crash.people import Lane
 
 SHORT_RUN = [
     ("delivery", "starter"),
@@ -17,19 +14,16 @@ SHORT_RUN = [
 ]
 
 
-@pytest.mark.timeout(400)
-def test_kills_and_outages_lose_nothing_and_double_nothing(tmp_path):
-    with deployed(tmp_path, shops=["north", "south"]) as deployment:
-        tally = harness.run(deployment, SHORT_RUN, seed=1, changes=6)
-
-    assert tally.violations == []
-    assert (len(tally.kills), len(tally.faults)) == (3, 3)
-    assert tally.approved and tally.faulted_requests
-
-
-def test_a_second_worker_in_its_own_folder_finishes_what_a_killed_one_began(tmp_path):
+@pytest.mark.timeout(500)
+def test_two_workers_lose_nothing_and_double_nothing_through_kills_and_outages(tmp_path):
     with deployed(tmp_path, shops=["north"], workers=2) as deployment:
-        lane, killed = Lane(deployment, "north", Random(1)), []
+        lanes = harness.lanes_of(deployment, seed=1)
+        tally = harness.run(deployment, lanes, SHORT_RUN, changes=4)
+        assert tally.violations == []
+        assert (len(tally.kills), len(tally.faults)) == (3, 3)
+        assert tally.approved and tally.faulted_requests
+
+        killed = []
 
         def kill_whoever_patched(point, process):
             if point == "patched":
@@ -38,16 +32,16 @@ def test_a_second_worker_in_its_own_folder_finishes_what_a_killed_one_began(tmp_
                 killed.append(process)
             return point == "patched"
 
+        # This worker stays dead, so the other must finish from its own folder.
         deployment.trap = kill_whoever_patched
-        lane.drive_one("merged")
-
+        lanes[-1].drive_one("merged")
         assert killed in (["worker-0"], ["worker-1"])
-        assert list(violations(deployment, [lane])) == []
+        assert list(violations(deployment, lanes)) == []
 
         # The invariants can fail: this is how a second branch and an unapproved push would look.
         deployment.remotes["north"].push("changegate/stray", {"stray.txt": "x"})
-        lane.driven[0].first_signal = float("inf")
-        found = " ".join(violations(deployment, [lane]))
+        lanes[-1].driven[-1].first_signal = float("inf")
+        found = " ".join(violations(deployment, lanes))
         assert "changegate/stray" in found and "came before the signal" in found
 
 

@@ -1,11 +1,13 @@
 """A marker in every secret setting, with servers and commands that repeat what they are given."""
 
+import asyncio
 import json
 import os
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, SecretStr
 
+from changegate.audit.export import export
 from changegate.config.load import load_config
 from changegate.config.settings import Config
 from changegate.service.examples import write_example
@@ -77,7 +79,7 @@ def test_no_secret_reaches_a_history_a_log_a_pull_request_or_a_receipt(
             )
             done = shop.approve(change.id, token=marker("user"), by="approver")
             assert "[LISTED]" in done.tests.after.log
-            assert changegate(tmp_path, "audit", done.id, "--export", "record.json").returncode == 0
+            record = asyncio.run(export(shop.runtime, shop.changes.workflows, done.id))
             # The dev server has no TLS, so this key is seen only by the commands that fail to connect.
             edit_config(tmp_path, lambda settings: settings.update(temporal={"api_key": marker("temporal")}))
             doctor = changegate(tmp_path, "doctor")
@@ -93,7 +95,8 @@ def test_no_secret_reaches_a_history_a_log_a_pull_request_or_a_receipt(
     written = {
         "doctor": (doctor.stdout + doctor.stderr).encode(),
         "pull request": json.dumps(remote.pulls()).encode(),
-        **{file.name: file.read_bytes() for file in (tmp_path / "up.txt", tmp_path / "record.json")},
+        "export": json.dumps(record).encode(),
+        "up": (tmp_path / "up.txt").read_bytes(),
         **{os.fspath(file): file.read_bytes() for file in shop.state.rglob("*") if file.is_file()},
     }
     assert all(any(name in key for key in written) for name in ("temporal.db", "catalog.db", "worker.log"))

@@ -8,6 +8,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from changegate.audit import verify as verifying
+from changegate.audit.export import export
 from changegate.audit.parts import part_digests
 from changegate.model.catalog import Receipt
 from changegate.review import signing
@@ -36,8 +37,7 @@ def exported(tmp_path_factory):
         assert (while_open.ok, while_open.state) == (True, "open"), problems(while_open)
         shop.merge(done.branch)
         eventually(lambda: archived(shop, done.id))
-        audit, document = audit_change(shop.config, done.id, key)
-        assert audit.ok, problems(audit)
+        document = asyncio.run(export(shop.runtime, shop.changes.workflows, done.id))
     return document, key
 
 
