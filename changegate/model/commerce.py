@@ -10,7 +10,7 @@ from pydantic import field_validator, model_validator
 
 from changegate.model.base import Frozen
 from changegate.model.review import Severity
-from changegate.model.values import Command, Duration
+from changegate.model.values import Command, Currency, Duration
 
 Role = Literal["feed", "bundle", "promotion", "ai", "policy"]
 
@@ -80,7 +80,7 @@ class RuleSettings(Frozen):
 class Market(Frozen):
     """What Shopify does not say about one country."""
 
-    currency: str | None = None
+    currency: Currency | None = None
     prices: dict[str, Decimal] = {}  # by SKU or variant id
     shipping: Decimal | None = None
     tax_rate: Decimal | None = None  # percent
@@ -89,7 +89,7 @@ class Market(Frozen):
 class ShopTerms(Frozen):
     """The settings of a shop that bear on a verdict. They are part of the evidence."""
 
-    currency: str | None = None
+    currency: Currency | None = None
     taxes_included: bool | None = None
     return_days: int | None = None
     safety_stock: int = 0

@@ -20,11 +20,19 @@ def _duration(value: Any) -> Any:
 
 
 def _command(value: Any) -> Any:
-    words = shlex.split(value) if isinstance(value, str) else value
+    words = shlex.split(value.replace("\N{NO-BREAK SPACE}", " ")) if isinstance(value, str) else value
     if not words:
         raise ValueError("a command cannot be empty")
     return words
 
+
+def _currency(value: Any) -> Any:
+    if not isinstance(value, str) or not re.fullmatch("[A-Za-z]{3}", value.strip()):
+        raise ValueError("write a currency as its three letters, such as USD")
+    return value.strip().upper()
+
+
+Currency = Annotated[str, BeforeValidator(_currency)]
 
 Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": ["string", "number"]})]
 

@@ -49,7 +49,8 @@ def survey(folder: Path, shop: str | None, *, register: bool) -> Initialised:
     if surfaces:
         settings["shops"] = {shop or PLACEHOLDER_SHOP: _shop(shop or PLACEHOLDER_SHOP, name, surfaces)}
     _write(file, settings)
-    found = [f"{key}: {repo[key]['dir']}" for key in ("migrations", "dbt") if key in repo]
+    kinds = {"migrations": "migrations", "dbt": "a dbt project"}
+    found = [f"{kind} in {folder / repo[key]['dir']}" for key, kind in kinds.items() if key in repo]
     found += [f"{surface['role']}: {surface['file']}" for surface in surfaces]
     found += _register(file) if register else ()
     return Initialised(

@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 from changegate.model.evidence import RepoLayout
 from changegate.repo.tree import Tree
 from changegate.schema.migrations.dialects import known_dialect
+from changegate.schema.recipes.placement import DEFAULT_FOLDER
 
 _FOREIGN = {
     "node_modules",
@@ -40,8 +41,13 @@ def discover(tree: Tree) -> dict[str, Any]:
     allow: list[str] = []
     if migrations := migration_folder(paths):
         found["migrations"] = {"dir": migrations}
-        allow += [f"{migrations}/**", f"{RepoLayout.model_fields['contract_dir'].default}/**"]
-    if project := dbt_folder(paths):
+    project = dbt_folder(paths)
+    if migrations or project:
+        allow += [
+            f"{migrations or DEFAULT_FOLDER}/**",
+            f"{RepoLayout.model_fields['contract_dir'].default}/**",
+        ]
+    if project:
         found["dbt"] = {"dir": project}
         settings = dbt_settings(tree, project)
         for key, default in _DBT_FOLDERS.items():

@@ -34,6 +34,11 @@ def test_numbers_and_skus_keep_their_digits(load):
     assert (config.timers.expire, config.timers.poll) == (timedelta(weeks=2), timedelta(seconds=1.5))
 
 
+def test_pasted_text_means_what_it_shows(load):
+    config = load(SHOP + "    currency: usd\nrepos: {r: {url: ., test: make\N{NO-BREAK SPACE}test}}")
+    assert (config.shops["a.myshopify.com"].currency, config.repos["r"].test) == ("USD", ("make", "test"))
+
+
 def test_variables_are_filled_in_and_paths_start_at_the_file(load, monkeypatch, tmp_path):
     monkeypatch.setenv("FOLDER", "code")
     config = load("repos: {r: {url: '${FOLDER}'}}\nweb: {token: '${UNSET_HERE:-}'}")
@@ -49,6 +54,7 @@ def test_variables_are_filled_in_and_paths_start_at_the_file(load, monkeypatch, 
         ("web:\n  token: hush-hush\n  token: hush-hush", "line 3"),
         ("web:\n\tport: 1", "line 2"),
         ("web: {token: '${UNSET_HERE}'}", "UNSET_HERE"),
+        (SHOP + "    currency: USD.", "three letters"),
         ("- a list", "not a map"),
         ("a: &a [*a]", "without end"),
         ("repos: {r: {url: 'https://u:hush-hush@h/r.git'}}", "forge.token"),

@@ -227,3 +227,9 @@ def test_an_exports_facts_have_every_field_although_they_skip_validation():
     export = b"Handle,Title,Variant SKU,Variant Price\nmug,Mug,MUG,18.00\n"
     (fact,), _ = read_truth("export.csv", export, "USD")
     assert vars(fact).keys() == Fact.model_fields.keys()
+
+
+def test_a_heading_may_hold_a_line_break():
+    feed = b'id,"notes\nfor staff",price,availability\nMUG,fragile,18.00 USD,in stock\n'
+    (item,) = describe("feed.csv", feed, NOW)["items"]
+    assert (item["id"], item["price"]) == ("MUG", "18.00")

@@ -207,7 +207,11 @@ def test_the_showcase_rename_reaches_its_charts_and_dashboards(showcase, platfor
                 "dw/sql/a.sql": "",
                 "dbt_packages/x/dbt_project.yml": "",
             },
-            {"dbt": {"dir": "dw"}, "dialect": "duckdb", "allow": ["dw/sql/**"]},
+            {
+                "dbt": {"dir": "dw"},
+                "dialect": "duckdb",
+                "allow": ["migrations/**", "changegate/**", "dw/sql/**"],
+            },
         ),
     ],
     ids=["nothing", "prisma", "alembic", "dbt"],

@@ -165,9 +165,12 @@ def claims_in(row: Sequence[str], columns: Mapping[str, int]) -> dict[str, str]:
 
 def find_table(source: Source, fits: Callable[[list[str]], bool]) -> Table | None:
     """The table under the first line whose column keys fit."""
-    for number, line in enumerate(islice(io.StringIO(source.head, newline=""), HEADER_WITHIN), 1):
+    lines = list(islice(io.StringIO(source.head, newline=""), HEADER_WITHIN))
+    for skipped, line in enumerate(lines):
         for delimiter in sorted(",\t;|", key=line.count, reverse=True):
-            header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            # A quoted heading may hold a line break.
+            records = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+            header = next(records, [])
             if fits([column_key(name) for name in header]):
-                return Table(source, delimiter, header, number)
+                return Table(source, delimiter, header, skipped + records.line_num)
     return None

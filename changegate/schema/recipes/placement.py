@@ -32,6 +32,8 @@ from changegate.schema.recipes.staging import NoSafeRecipe, Piece, is_breaking
 
 _NO_WAY_BACK = "-- The contract step cannot be undone from here. Restore from a backup, or migrate forward.\n"
 
+DEFAULT_FOLDER = "migrations"
+
 
 class Placement:
     """Collects the files of one draft."""
@@ -81,7 +83,7 @@ class Placement:
     def aside(self, name: str) -> str:
         """A path that the migration tool does not run."""
         folder = PurePosixPath(self.layout.contract_dir)
-        runs = PurePosixPath(self.layout.migration_dir or "migrations")
+        runs = PurePosixPath(self.layout.migration_dir or DEFAULT_FOLDER)
         if runs.parts and folder.is_relative_to(runs):
             raise NoSafeRecipe(f"`contract_dir` is inside {runs}, whose files would be run. Move it out")
         return str(folder / name)
