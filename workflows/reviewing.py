@@ -140,7 +140,8 @@ class Reviewing:
     def _send_to_gate(self, verdict: Verdict) -> None:
         state = self._state
         if state.merged:
-            state.hold = "The fix was merged, but not everything is right yet."
+            left = "not everything is right yet" if verdict.severity else "gaps remain: close or attest them"
+            state.hold = f"The fix was merged, but {left}."
             self._journal.stand(round=state.standing.round + 1)
         elif verdict.transient and not state.hold:
             state.hold = verdict.outage
