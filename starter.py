@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import logging
-import socket
 import sys
 
 import uvicorn
@@ -11,8 +10,8 @@ import uvicorn
 from changegate.client import Workflows, sdk_runtime
 from changegate.config.load import load_config
 from changegate.config.secrets import guard, scrub
-from changegate.embedded.ports import any_free_port
-from changegate.errors import BadInput, ChangegateError
+from changegate.embedded.ports import any_free_port, listen
+from changegate.errors import ChangegateError
 from changegate.logs import READY, log_as_json
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
@@ -27,15 +26,7 @@ async def serve(runtime: Runtime, host: str, port: int) -> None:
     await patiently(lambda: asyncio.to_thread(lambda: (runtime.db, runtime.signing_key)))
     sdk_metrics = f"127.0.0.1:{any_free_port()}"
     app = create_app(Changes(runtime, Workflows(runtime.config, sdk_runtime(sdk_metrics))), sdk_metrics)
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
-    except OSError as error:
-        raise BadInput(
-            f"Cannot listen on {host}:{port}: {error.strerror}", "Set another `web.port`."
-        ) from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = listen(host, port, "Set another `web.host` or `web.port`.")
     log.info("%s on %s:%s", READY, host, port)
     settings = uvicorn.Config(
         app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5

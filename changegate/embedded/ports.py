@@ -1,4 +1,4 @@
-"""Picks ports for the embedded servers."""
+"""Picks ports, and listens on them."""
 
 import fcntl
 import os
@@ -6,6 +6,8 @@ import socket
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+
+from changegate.errors import Unavailable
 
 LOOPBACK = "127.0.0.1"
 
@@ -30,3 +32,14 @@ def claim_port(usual: int, held: ExitStack) -> int:
             held.enter_context(lock)
             return port
     return any_free_port()
+
+
+def listen(host: str, port: int, remedy: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise Unavailable(f"Cannot listen on {host}:{port}: {error}", remedy) from error
+    # Inherited by each connection; without it a reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
