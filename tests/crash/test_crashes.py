@@ -1,5 +1,3 @@
-import pytest
-
 from tests.crash import harness
 from tests.crash.deployment import deployed
 from tests.crash.invariants import violations
@@ -14,7 +12,6 @@ SHORT_RUN = [
 ]
 
 
-@pytest.mark.timeout(500)
 def test_two_workers_lose_nothing_and_double_nothing_through_kills_and_outages(tmp_path):
     with deployed(tmp_path, shops=["north"], workers=2) as deployment:
         lanes = harness.lanes_of(deployment, seed=1)

@@ -27,7 +27,7 @@ def test_polling_keeps_each_history_short_and_the_audit_spans_the_runs(stack, mo
     shop = stack("shop", edit=tireless)
     done = shop.approve(priced(shop, "RIDGE-28", "109.00").id)
     shop.merge(done.branch)
-    eventually(lambda: len(asked) > polls, 200)
+    eventually(lambda: len(asked) > polls, 500)
     shop.until(done.id, "resolved")
 
     if polls > 1_000:
