@@ -4,12 +4,12 @@ python -m benchmarks.model_plans --url http://127.0.0.1:8080/v1 --name NAME
 """
 
 import argparse
-import statistics
 import sys
 import tempfile
-import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from benchmarks.figure import Figure
@@ -37,12 +37,10 @@ def run(model: ModelConfig) -> list[Figure]:
     ping(model)
     figures = []
     for example in EXAMPLES:
-        report, seconds = report_on(example), []
-        outcomes = Counter[str]()
-        for _ in range(PLANS_EACH):
-            started = time.perf_counter()
-            narrative = ask_model(model, report)
-            seconds.append(time.perf_counter() - started)
+        report, outcomes = report_on(example), Counter[str]()
+        with ThreadPoolExecutor(PLANS_EACH) as pool:
+            narratives = list(pool.map(partial(ask_model, model), [report] * PLANS_EACH))
+        for narrative in narratives:
             outcomes[(narrative.fallback or "accepted").partition(":")[0].rstrip(".")] += 1
             print(
                 narrative.model_dump_json(include={"fallback", "answer", "tokens"}),
@@ -51,11 +49,10 @@ def run(model: ModelConfig) -> list[Figure]:
             )
         accepted = outcomes.pop("accepted", 0)
         reasons = "".join(f"; {times} times: {reason}" for reason, times in outcomes.most_common())
-        median = statistics.median(seconds)
         figures.append(
             Figure(
                 work=f"{model.name} words the {example} plan ({len(report.findings)} findings)",
-                measured=f"{accepted} of {PLANS_EACH} accepted, median {median:.0f} s{reasons}",
+                measured=f"{accepted} of {PLANS_EACH} accepted{reasons}",
                 baseline="the rules' own plan",
                 target="some plan is accepted",
                 met=accepted > 0,
