@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
@@ -13,6 +14,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 from benchmarks.figure import Figure
 from benchmarks.installation import example_up, until_count
 from benchmarks.measuring import medians
+from changegate.repo.commands import environment_of
 from tests.support.processes import Up
 from tests.support.shop import payload
 
@@ -24,6 +26,11 @@ def run() -> list[Figure]:
     with example_up("shop") as shop:
         approval = _approval_to_receipt(shop)
         return [_webhook_to_gate(shop), approval]
+
+
+def _run_in_repo(shop: Up, command: Sequence[str]) -> None:
+    env = environment_of(shop.config.repos["shop"].env)
+    subprocess.run(command, cwd=shop.repo, env=env, capture_output=True)
 
 
 async def _the_plain_way(shop: Up) -> float:
@@ -42,7 +49,7 @@ async def _the_plain_way(shop: Up) -> float:
 
 
 def _webhook_to_gate(shop: Up) -> Figure:
-    taken = []
+    taken, plain_ways = [], []
     for turn in range(WARM_UP + WEBHOOKS):
         body = payload(shop.folder, "RIDGE-28", price=f"{110 + turn}.00", inventory_quantity=1 + turn % 2)
         started = time.perf_counter()
@@ -53,11 +60,14 @@ def _webhook_to_gate(shop: Up) -> Figure:
         assert len(shop.show(change.id).files) == 5
         shop.signal(change.id, "reject")
         time.sleep(SETTLE_SECONDS)
-    ours = statistics.median(taken[WARM_UP:])
-    plain = statistics.median(asyncio.run(_the_plain_way(shop)) for _ in range(5))
+        if turn % 3 == 0:
+            plain_ways.append(asyncio.run(_the_plain_way(shop)))
+    ours, plain = statistics.median(taken[WARM_UP:]), statistics.median(plain_ways)
+    (generator,) = (s.command for s in next(iter(shop.config.shops.values())).surfaces if s.command)
+    (theirs,) = medians(10, lambda: _run_in_repo(shop, generator))
     return Figure(
         f"Webhook to gate, example shop, median of {WEBHOOKS}",
-        f"{ours * 1000:.0f} ms ({plain / ours:.1f}× faster)",
+        f"{ours * 1000:.0f} ms ({plain / ours:.1f}× faster), {theirs * 1000:.0f} ms of it the shop's script",
         f"start the MCP server, `get_lineage`, `get_entities`: {plain:.2f} s",
         "10× faster",
         plain >= 10 * ours,
@@ -81,7 +91,7 @@ def _approval_to_receipt(shop: Up) -> Figure:
 
     def both_test_runs() -> None:
         for _ in range(2):
-            subprocess.run(shop.config.repos["shop"].test, cwd=shop.repo, capture_output=True)
+            _run_in_repo(shop, shop.config.repos["shop"].test)
 
     ours, (tests,) = statistics.median(taken[WARM_UP:]), medians(APPROVALS, both_test_runs)
     return Figure(

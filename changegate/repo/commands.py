@@ -33,7 +33,7 @@ class Commands:
     def __init__(self, folder: Path, config: RepoConfig) -> None:
         self._folder = folder
         self._config = config
-        self._env = _environment(config.env)
+        self._env = environment_of(config.env)
 
     def set_up(self) -> Ran | None:
         """The first set-up command that failed."""
@@ -75,7 +75,7 @@ def last_words(log: str) -> str:
     return f": {' / '.join(lines[-3:])[-400:]}" if lines else ""
 
 
-def _environment(names: Sequence[str]) -> dict[str, str]:
+def environment_of(names: Sequence[str]) -> dict[str, str]:
     env = {name: os.environ[name] for name in names if name in os.environ}
     if sys.prefix == sys.base_prefix:
         return env

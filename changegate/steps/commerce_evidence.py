@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from datetime import datetime
 
 from changegate.catalog.client import Catalog
@@ -61,16 +63,18 @@ def gather(
     calls: list[ToolCall],
 ) -> CommerceEvidence:
     shop = config.shop(change.shop)
-    lineage = _lineage(catalog, shop.source, calls)
     reader = _Reader(trees)
-    surfaces = tuple(map(reader.read, shop.surfaces))
+    # Side by side, since both mostly wait: one for the catalog, the other for commands and pages.
+    with ThreadPoolExecutor(1, "trace") as beside:
+        lineage = beside.submit(copy_context().run, _lineage, catalog, shop.source, calls)
+        surfaces = tuple(map(reader.read, shop.surfaces))
     repos = sorted({surface.repo for surface in shop.surfaces if surface.repo} & trees.keys())
     ids = {fact.id for fact in facts}
     evidence = CommerceEvidence(
         seen_at=now,
         phase=Phase.FIX,
         terms=shop.terms,
-        lineage=lineage,
+        lineage=lineage.result(),
         facts=tuple(facts),
         scope={name: aspects for name, aspects in scope.items() if name in ids},
         ceded=ceded,
