@@ -3,25 +3,25 @@
 import argparse
 import asyncio
 import logging
-import sys
+from functools import partial
 
 import uvicorn
 
 from changegate.client import Workflows, sdk_runtime
-from changegate.config.load import load_config
-from changegate.config.secrets import guard, scrub
+from changegate.config.secrets import scrub
 from changegate.embedded.ports import any_free_port, listen
-from changegate.errors import ChangegateError
 from changegate.logs import READY, log_as_json
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.service.patience import patiently
+from changegate.service.process import run_configured
 from changegate.web.app import create_app
 
 log = logging.getLogger("changegate.starter")
 
 
-async def serve(runtime: Runtime, host: str, port: int) -> None:
+async def serve(runtime: Runtime, host: str | None, port: int | None) -> None:
+    host, port = host or runtime.config.web.host, port or runtime.config.web.port
     # Temporal may be away: deliveries need only the store.
     await patiently(lambda: asyncio.to_thread(lambda: (runtime.db, runtime.signing_key)))
     sdk_metrics = f"127.0.0.1:{any_free_port()}"
@@ -40,15 +40,7 @@ def main() -> None:
     parser.add_argument("--port", type=int)
     flags = parser.parse_args()
     log_as_json(scrub)
-    try:
-        config = load_config()
-        guard(config)
-        asyncio.run(serve(Runtime(config), flags.host or config.web.host, flags.port or config.web.port))
-    except ChangegateError as error:
-        log.error("%s", error)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_configured(partial(serve, host=flags.host, port=flags.port), log)
 
 
 if __name__ == "__main__":

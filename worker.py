@@ -20,12 +20,12 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from activities.change import Activities
 from changegate.client import DATA_CONVERTER, Workflows, sdk_runtime
-from changegate.config.load import load_config
-from changegate.config.secrets import guard, scrub
+from changegate.config.secrets import scrub
 from changegate.errors import ChangegateError
 from changegate.logs import READY, log_as_json
 from changegate.runtime import Runtime
 from changegate.service.patience import patiently
+from changegate.service.process import run_configured
 from changegate.store.leases import present_as_worker
 from workflows.change import ChangeWorkflow
 from workflows.reconcile import ReconcileWorkflow
@@ -102,15 +102,7 @@ def main() -> None:
     if sys.argv[1:] == ["replay"]:
         print(json.dumps(asyncio.run(replay(json.load(sys.stdin)))))
         return
-    try:
-        config = load_config()
-        guard(config)
-        asyncio.run(work(Runtime(config)))
-    except ChangegateError as error:
-        log.error("%s", error)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_configured(work, log)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.measuring import peak_megabytes
 
+SMALL, LARGE = 100_000, 1_000_000
 STALE_EVERY = 100
 VARIANTS = 4  # of each product
 HEADER = (
@@ -101,34 +102,27 @@ def measure(work: Callable[[Path, int], float], folder: Path, items: int, runs: 
         return sorted(pool.submit(_with_peak, work, folder, items).result() for _ in range(runs))[runs // 2]
 
 
-def run(sizes: tuple[int, ...] = (100_000, 1_000_000)) -> list[Figure]:
-    small, *larger = sizes
+def run() -> list[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_shop(folder, small)
-        bare, _ = measure(bare_parse, folder, small, runs=3)
-        seconds, peak = measure(full_compare, folder, small, runs=3)
-        figures = [
-            Figure(
-                work=f"`compare` and diff of a {small:,}-item XML feed with its export",
-                measured=f"{seconds:.2f} s ({seconds / bare:.1f}×), {peak:.0f} MB",
-                baseline=f"`lxml.iterparse` and `csv.reader`: {bare:.2f} s",
-                target="at most 5×; under 500 MB",
-                met=seconds <= 5 * bare and peak < 500,
-            )
-        ]
-        for items in larger:
-            write_shop(folder, items)
-            longer, higher = measure(full_compare, folder, items, runs=1)
-            allowed = 1.1 * items / small
-            figures.append(
-                Figure(
-                    work=f"The same at {items:,} items",
-                    measured=f"{longer:.1f} s ({longer / seconds:.1f}×), "
-                    f"{higher:.0f} MB ({higher / peak:.1f}×)",
-                    baseline=f"{small:,} items: {seconds:.2f} s, {peak:.0f} MB",
-                    target=f"at most {allowed:.0f}× in time and memory",
-                    met=longer <= allowed * seconds and higher <= allowed * peak,
-                )
-            )
-    return figures
+        write_shop(folder, SMALL)
+        bare, _ = measure(bare_parse, folder, SMALL, runs=3)
+        seconds, peak = measure(full_compare, folder, SMALL, runs=3)
+        write_shop(folder, LARGE)
+        longer, higher = measure(full_compare, folder, LARGE, runs=1)
+    return [
+        Figure(
+            work=f"`compare` and diff of a {SMALL:,}-item XML feed with its export",
+            measured=f"{seconds:.2f} s ({seconds / bare:.1f}×), {peak:.0f} MB",
+            baseline=f"`lxml.iterparse` and `csv.reader`: {bare:.2f} s",
+            target="at most 5×; under 500 MB",
+            met=seconds <= 5 * bare and peak < 500,
+        ),
+        Figure(
+            work=f"The same at {LARGE:,} items",
+            measured=f"{longer:.1f} s ({longer / seconds:.1f}×), {higher:.0f} MB ({higher / peak:.1f}×)",
+            baseline=f"{SMALL:,} items: {seconds:.2f} s, {peak:.0f} MB",
+            target="at most 11× in time and memory",
+            met=longer <= 11 * seconds and higher <= 11 * peak,
+        ),
+    ]

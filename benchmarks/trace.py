@@ -20,7 +20,8 @@ from changegate.model.review import Phase
 from changegate.model.schema import Migration, Op, Operation
 from changegate.schema.assess import assess
 from changegate.steps.schema_evidence import gather
-from tests.catalog.metadata import aspect, dataset, fed_by, owned, schema
+from tests.catalog.metadata import dataset, fed_by, owned, schema
+from tests.support.warehouse import view_sql
 
 FAN_OUT = 10
 COLUMNS = [f"c{number}" for number in range(10)]
@@ -43,7 +44,7 @@ def tree(size: int) -> Iterator[dict[str, Any]]:
             leaf = f"select c1, sum(c2) as total from {parent} where c0 > {number} group by 1"
             sql = f"select * from {parent}" if is_inner else leaf
             yield fed_by(urn, dataset(parent))
-            yield aspect(urn, "viewProperties", materialized=False, viewLanguage="SQL", viewLogic=sql)
+            yield view_sql(urn, sql)
 
 
 @contextmanager

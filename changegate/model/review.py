@@ -69,9 +69,8 @@ class Attestation(Frozen):
     by: str
     subject: str
     note: str
-    gaps: tuple[
-        str, ...
-    ] = ()  # the keys of those that stood then; a later one about the same subject is news
+    # The keys of those that stood then; a later one about the same subject is news.
+    gaps: tuple[str, ...] = ()
     phase: Phase | None = None
 
 

@@ -71,8 +71,8 @@ class Impact:
         self._add_unconnected(set(order))
         self._add_files()
 
-    def is_attested(self, *subjects: str) -> bool:
-        return not self._attested.isdisjoint(subjects)
+    def is_attested(self, subject: str) -> bool:
+        return subject in self._attested
 
     def _walk(self, order: list[str]) -> None:
         rank = {urn: place for place, urn in enumerate(order)}

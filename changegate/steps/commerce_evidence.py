@@ -40,7 +40,7 @@ def known(
         # Scope first: an item that it names is then sure to be among the facts.
         scope = ledger.scope(session, change_id)
         ceded = ledger.ceded(session, change.shop, change_id) if change.whole_shop or patched else {}
-        currency = ledger.currency(session, change.shop, (settings.currency if settings else None))
+        currency = ledger.currency(session, change.shop, settings.currency if settings else None)
         facts = tuple(in_currency(fact, currency) for fact in ledger.facts(session, change.shop))
     also = ((fact.id, aspect) for fact in facts for aspect in BOTH) if change.whole_shop else patched
     for name, aspect in also:

@@ -13,18 +13,13 @@ from changegate.audit.parts import part_digests
 from changegate.model.catalog import Receipt
 from changegate.review import signing
 from changegate.service.audit import audit_change, audit_file, own_key
-from changegate.store import retention, runs
-from tests.support.running import eventually, start
+from changegate.store import retention
+from tests.support.running import archived, eventually, start
 from tests.support.shop import only_the_feed, priced
 
 
 def problems(audit):
     return " ".join(problem for check in audit.checks for problem in check.problems)
-
-
-def archived(shop, change_id):
-    with shop.runtime.db.read() as session:
-        return [run for run in runs.runs_of(session, change_id) if run.history]
 
 
 @pytest.fixture(scope="module")

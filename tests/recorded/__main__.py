@@ -10,8 +10,7 @@ from pathlib import Path
 
 from changegate.config.keys import public_pem
 from changegate.service.audit import audit_change, own_key
-from changegate.store import runs
-from tests.support.running import eventually, start
+from tests.support.running import archived, eventually, start
 from tests.support.shop import only_the_feed, payload, priced
 from tests.support.warehouse import owned_rename
 
@@ -23,12 +22,8 @@ def keep(name, text):
 
 
 def record(running, name, change_id, ending):
-    def archived():
-        with running.runtime.db.read() as session:
-            return any(run.history for run in runs.runs_of(session, change_id))
-
     running.until(change_id, ending)
-    eventually(archived)
+    eventually(lambda: archived(running, change_id))
     _, document = audit_change(running.config, change_id, own_key(running.config))
     keep(f"{name}.history.json", json.dumps(document["histories"]))
     return document

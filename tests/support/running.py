@@ -31,6 +31,7 @@ from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.service.examples import git, write_example
 from changegate.service.watching import until_at_rest
+from changegate.store import runs
 from changegate.store.leases import present_as_worker
 from changegate.web.app import create_app
 from worker import make_worker
@@ -198,6 +199,11 @@ class Running(Driver):
 
     def _on_loop(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
+
+
+def archived(running, change_id):
+    with running.runtime.db.read() as session:
+        return [run for run in runs.runs_of(session, change_id) if run.history]
 
 
 @contextmanager
