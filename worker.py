@@ -18,17 +18,17 @@ from temporalio.client import Client, WorkflowHistory
 from temporalio.worker import Replayer, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from activities.change import Activities
+from activities.registry import ACTIVITIES
 from changegate.client import DATA_CONVERTER, Workflows, sdk_runtime
+from changegate.collector import collect_less_often
 from changegate.config.secrets import scrub
 from changegate.errors import ChangegateError
+from changegate.lifecycle import run_configured, wait_until_available
 from changegate.logs import READY, log_as_json
 from changegate.runtime import Runtime
-from changegate.service.patience import patiently
-from changegate.service.process import run_configured
 from changegate.store.leases import present_as_worker
-from workflows.change import ChangeWorkflow
 from workflows.reconcile import ReconcileWorkflow
+from workflows.v1.change import ChangeWorkflow
 
 WORKFLOWS = [ChangeWorkflow, ReconcileWorkflow]
 # Activities wait for leases and test runs in threads of their own, and must not starve the short ones.
@@ -52,7 +52,7 @@ def make_worker(runtime: Runtime, client: Client) -> Worker:
         client,
         task_queue=runtime.config.temporal.task_queue,
         workflows=WORKFLOWS,
-        activities=Activities(runtime).all(),
+        activities=[activity.for_worker(runtime) for activity in ACTIVITIES.values()],
         workflow_runner=sandbox(),
         max_concurrent_activities=ACTIVITY_SLOTS,
         max_cached_workflows=CACHED_WORKFLOWS,
@@ -66,8 +66,8 @@ async def work(runtime: Runtime) -> None:
     config, loop = runtime.config, asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(ACTIVITY_SLOTS + 20))
     workflows = Workflows(config, sdk_runtime(config.worker.metrics))
-    await patiently(workflows.ping)
-    await patiently(lambda: asyncio.to_thread(lambda: (runtime.db, runtime.signing_key)))
+    await wait_until_available(workflows.ping)
+    await wait_until_available(lambda: asyncio.to_thread(lambda: (runtime.db, runtime.signing_key)))
     with suppress(ChangegateError):
         await asyncio.to_thread(runtime.catalog.warm)
     worker = make_worker(runtime, await workflows.client())
@@ -98,6 +98,7 @@ async def replay(histories: list[dict[str, Any]]) -> list[str | None]:
 
 
 def main() -> None:
+    collect_less_often()
     log_as_json(scrub)
     if sys.argv[1:] == ["replay"]:
         print(json.dumps(asyncio.run(replay(json.load(sys.stdin)))))

@@ -1,1 +1,1 @@
-"""Thin shells around the library: unwrap, call, wrap."""
+"""What the workflows ask a worker to do: a file for each step."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import text
 
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.support.processes import Up, up
 from tests.support.running import edit_config
 

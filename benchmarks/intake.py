@@ -15,7 +15,7 @@ from benchmarks.figure import Figure
 from changegate.catalog.client import Catalog
 from changegate.config.load import load_config
 from changegate.embedded.installation import running
-from changegate.intake.shop_pump import shops_with_work
+from changegate.kinds.commerce.deliveries import shops_with_work
 from changegate.runtime import Runtime
 from tests.fixtures.shopify import product
 from tests.shopify.busy_shop import (
@@ -48,7 +48,7 @@ def running_shop(folder: Path, items: int) -> Iterator[httpx.Client]:
 
 
 def _serve_with_an_empty_route(config: Path, listener: socket.socket) -> None:
-    """The starter's own app, its pump included. No Temporal runs, so reviews are opened but not started."""
+    """The starter's own app and background work. No Temporal runs, so reviews are opened but not started."""
     import logging
 
     import uvicorn

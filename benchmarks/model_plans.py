@@ -16,10 +16,11 @@ from benchmarks.figure import Figure
 from changegate.config.load import load_config
 from changegate.config.settings import ModelConfig
 from changegate.errors import ChangegateError
+from changegate.kinds.protocol import Submission
 from changegate.model.report import Report
 from changegate.planner.ask import ask_model, ping
 from changegate.service.check import check
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 
 EXAMPLES = ("shop", "warehouse")
 PLANS_EACH = 10
@@ -29,7 +30,7 @@ def report_on(example: str) -> Report:
     with tempfile.TemporaryDirectory() as scratch:
         config = load_config(write_example(example, Path(scratch)).config)
         change = next(Path(scratch).glob("change.*"))
-        return check(config, [(change.name, change.read_bytes())])
+        return check(config, Submission([(change.name, change.read_bytes())]))
 
 
 def run(model: ModelConfig) -> list[Figure]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.figure import Figure
 from benchmarks.measuring import medians
-from changegate.service.examples import EXAMPLES
+from changegate.setup.examples import EXAMPLES
 
 COMMAND = Path(sys.executable).with_name("changegate")
 FEED = EXAMPLES / "shop/repo/feeds/google-merchant.xml"

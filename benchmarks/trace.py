@@ -15,11 +15,11 @@ from benchmarks.measuring import medians, peak_megabytes
 from changegate.catalog.client import Catalog
 from changegate.catalog.listing import ANY_DEPTH, RESULT_WINDOW
 from changegate.config.settings import Config
+from changegate.kinds.schema.evidence import gather
 from changegate.model.change import SchemaChange
 from changegate.model.review import Phase
 from changegate.model.schema import Migration, Op, Operation
 from changegate.schema.assess import assess
-from changegate.steps.schema_evidence import gather
 from tests.catalog.metadata import dataset, fed_by, owned, schema
 from tests.support.warehouse import view_sql
 

@@ -35,7 +35,7 @@ from changegate.config.state import temporal_address
 from changegate.errors import BadInput, NotFound, Unavailable
 from changegate.model import signals
 from changegate.model.orders import ReconcileOrder
-from changegate.model.state import State
+from workflows.v1.state import State
 
 TIMEOUT = timedelta(seconds=10)
 SCHEDULE_PREFIX = "changegate-reconcile-"

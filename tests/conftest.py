@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from changegate.collector import collect_less_often
+
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
+collect_less_often()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -1,14 +1,11 @@
 """What a Temporal Schedule runs for each shop, because deliveries get lost."""
 
-from datetime import timedelta
-
 from temporalio import workflow
-from temporalio.common import RetryPolicy
 
-from activities.change import Activities
+from activities.intake import reconcile
 from changegate.model.orders import ReconcileOrder
 from changegate.model.signals import RECONCILE_WORKFLOW
-from workflows.journal import HEARTBEAT, LONGEST
+from workflows.calls import start
 
 
 @workflow.defn(name=RECONCILE_WORKFLOW)
@@ -16,10 +13,4 @@ class ReconcileWorkflow:
     @workflow.run
     async def run(self, order: ReconcileOrder) -> str | None:
         """Gives the id of the shop's review, if it has one."""
-        return await workflow.execute_activity_method(
-            Activities.reconcile,
-            order,
-            start_to_close_timeout=LONGEST,
-            heartbeat_timeout=HEARTBEAT,
-            retry_policy=RetryPolicy(maximum_interval=timedelta(minutes=5), maximum_attempts=12),
-        )
+        return await start(reconcile, order)

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Forbidden
+from changegate.kinds.protocol import NamedFile
 from changegate.model.base import Frozen
-from changegate.service.files import NamedFile
 
 LARGEST = 200_000_000
 

@@ -14,6 +14,8 @@ from changegate.agent.warm_catalog import WarmCatalog
 from changegate.commerce.compare import compare
 from changegate.config.settings import Config
 from changegate.errors import BadInput
+from changegate.kinds.protocol import Submission
+from changegate.kinds.schema.recognize import is_schema_file
 from changegate.model.access import Principal
 from changegate.model.report import QueueFilter
 from changegate.model.review import Posture
@@ -21,7 +23,6 @@ from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.service.check import check
 from changegate.service.dependents import dependents
-from changegate.service.files import is_schema_file
 
 Files = Annotated[list[File], Field(min_length=1, max_length=1000)]
 RepoName = Annotated[str | None, Field(description="A repo of changegate.yaml, where it has several.")]
@@ -67,7 +68,7 @@ class Tools:
             raise BadInput(f"{other} is not a migration", "Pass SQL in a .sql file, or use compare_feeds.")
         with self._catalog.current() as catalog:
             report = check(
-                self._config, named, catalog=catalog, dialect=dialect, repo=repo, folder=self._folder
+                self._config, Submission(named, repo=repo, dialect=dialect, folder=self._folder), catalog
             )
         return page_of(ReportPage, dict(report), cursor)
 
@@ -91,9 +92,7 @@ class Tools:
         named = await asyncio.to_thread(self._files.read_all, files)
         # Connected anew, since a restarted `up` may have taken another port.
         changes = Changes(self._runtime)
-        return Submitted(
-            id=await changes.submit(self._principal, named, shop=shop, repo=repo, dialect=dialect)
-        )
+        return Submitted(id=await changes.submit(self._principal, Submission(named, shop, repo, dialect)))
 
     def list_changes(
         self,

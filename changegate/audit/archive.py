@@ -4,13 +4,13 @@ import asyncio
 import json
 
 from changegate.audit.history import History, first_run, next_run, readable
+from changegate.audit.record import record
 from changegate.client import Workflows
 from changegate.errors import NotFound
+from changegate.kinds.registry import first_standing
 from changegate.model.process import Stage
 from changegate.model.state import Transition
 from changegate.runtime import Runtime
-from changegate.steps import record
-from changegate.steps.view import first_standing
 from changegate.store import blobs, changes, runs, transitions
 from changegate.store.database import now
 from changegate.store.runs import RunRow
@@ -55,8 +55,9 @@ async def end_those_cut_short(runtime: Runtime, workflows: Workflows) -> None:
         standing = head.transition.standing if head else first_standing(known.kind)
         ended = standing.model_copy(update={"stage": Stage.EXPIRED, "cause": text})
         seq = head.seq + 1 if head else 1
-        record.note_closing_run(runtime, change_id, run_id)
-        record.record(
+        with runtime.db.write() as session:
+            runs.closing(session, change_id, run_id)
+        record(
             runtime,
             Transition(change_id=change_id, seq=seq, at=now(), what="cut_short", text=text, standing=ended),
         )

@@ -8,17 +8,16 @@ from typing import Any
 
 from sqlmodel import Session
 
+from changegate.approval import signing
 from changegate.audit.archive import histories_of
 from changegate.audit.history import is_closed
 from changegate.audit.parts import FORMAT, Export, part_digests
 from changegate.client import Workflows
 from changegate.model.process import Stage
 from changegate.model.shapes import EVIDENCE
-from changegate.review import signing
 from changegate.runtime import Runtime
 from changegate.store import blobs, changes, transitions
 from changegate.store.database import now
-from changegate.store.evidence import content_digests
 
 
 async def export(runtime: Runtime, workflows: Workflows, change_id: str) -> Export:
@@ -78,7 +77,7 @@ def _stored(session: Session, chain: list[dict[str, Any]]) -> dict[str, dict[str
             sections[section][digest] = json.loads(content)
     for evidence in sections["evidence"].values():
         with suppress(ValueError):  # evidence that no longer reads is the verifier's to report
-            for digest in sorted(content_digests(EVIDENCE.validate_python(evidence))):
+            for digest in sorted(EVIDENCE.validate_python(evidence).content_digests()):
                 if (content := blobs.find_bytes(session, digest)) is not None:
                     sections["files"][digest] = _as_json(content)
     return sections

@@ -52,7 +52,7 @@ def recorded_transitions(history: History) -> Iterator[dict[str, Any]]:
     scheduled = {}
     for event in history["events"]:
         order = event.get("activityTaskScheduledEventAttributes")
-        if order and order["activityType"]["name"] == "record":
+        if order and order["activityType"]["name"] in ("record_transition", "record"):
             scheduled[event["eventId"]] = order["input"]["payloads"][0]["json"]
         done = event.get("activityTaskCompletedEventAttributes")
         if done and done["scheduledEventId"] in scheduled:

@@ -9,20 +9,19 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from changegate.approval import signing
 from changegate.audit import history
 from changegate.audit.export import named_in
 from changegate.audit.parts import Export, first_difference, part_digests
 from changegate.embedded.processes import module_command
 from changegate.errors import ChangegateError
+from changegate.kinds.registry import kind_of
 from changegate.model.audit import Audit, Check
 from changegate.model.base import digest, sha256
 from changegate.model.review import Finding
 from changegate.model.shapes import CHANGE, EVIDENCE, REPORT
 from changegate.model.state import Transition
-from changegate.review import signing
 from changegate.review.posture import RULES_VERSION
-from changegate.steps.judge import assess
-from changegate.store.evidence import content_digests
 
 MOST_PROBLEMS = 12
 
@@ -165,8 +164,8 @@ def _verdicts(document: Export) -> Iterator[str]:
             yield Note(f"{name} cannot be recomputed without it.")
         else:
             evidence = EVIDENCE.validate_python(document["evidence"][verdict.evidence_hash])
-            contents = {name: _bytes(document["files"][name]) for name in content_digests(evidence)}
-            again = assess(change, evidence.model_copy(update={"contents": contents}))
+            contents = {name: _bytes(document["files"][name]) for name in evidence.content_digests()}
+            again = kind_of(change).assess(change, evidence.model_copy(update={"contents": contents}))
             report = REPORT.validate_python(document["reports"][verdict.report])
             if again.posture is not verdict.posture:
                 yield f"{name} was {verdict.posture}, but recomputes as {again.posture}."

@@ -36,7 +36,9 @@ def submit(
 
     named = read_files(files)
     changes, principal = session()
-    change_id = asyncio.run(changes.submit(principal, named, shop=shop, repo=repo, dialect=dialect))
+    from changegate.kinds.protocol import Submission
+
+    change_id = asyncio.run(changes.submit(principal, Submission(named, shop, repo, dialect)))
     if as_json:
         print_json({"id": change_id})
     else:

@@ -17,23 +17,24 @@ from changegate.cli.operating import fetch_temporal, print_addresses, stop_like_
 from changegate.cli.output import console, progress, say
 from changegate.cli.render_change import print_standing
 from changegate.cli.render_report import heading, print_diff, print_report
+from changegate.cli.watching import until_at_rest
 from changegate.config.load import FILE_NAME, load_config
 from changegate.config.people import operator
 from changegate.config.shops import ShopConfig
 from changegate.embedded.installation import Installation, running
 from changegate.errors import Refused
+from changegate.kinds.protocol import Submission
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView, Graph, QueueFilter
 from changegate.model.review import Posture
 from changegate.review.words import count
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
-from changegate.service.examples import git, write_example
-from changegate.service.watching import until_at_rest
+from changegate.setup.examples import git, write_example
 from changegate.shopify.signatures import webhook_signature
 
 BY = "demo"
-PATIENCE_SECONDS = 90
+TIMEOUT_SECONDS = 90
 
 
 def run_demo(*, ask: bool, keep: bool) -> None:
@@ -134,7 +135,9 @@ class Demo:
             self._first_commit(shop),
         )
         again = [("change.json", (self.config.root / "shop" / "change.json").read_bytes())]
-        return self._at_rest(self._runner.run(self._changes.submit(self._principal, again)), Posture.READY).id
+        return self._at_rest(
+            self._runner.run(self._changes.submit(self._principal, Submission(again))), Posture.READY
+        ).id
 
     def _first_commit(self, shop: ShopConfig) -> str:
         return git(
@@ -149,7 +152,7 @@ class Demo:
 
     def _submit(self, sql: bytes) -> str:
         say(sql.decode().strip() + "\n", "dim")
-        return self._runner.run(self._changes.submit(self._principal, [("change.sql", sql)]))
+        return self._runner.run(self._changes.submit(self._principal, Submission([("change.sql", sql)])))
 
     def _post_webhook(self, body: bytes) -> None:
         domain, shop = next(iter(self.config.shops.items()))
@@ -200,7 +203,7 @@ class Demo:
         return self._changes.view(self._principal, change_id)
 
     def _until(self, holds: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         with progress("Waiting for the workflow"):
             while not holds():
                 if time.monotonic() > deadline:

@@ -51,11 +51,11 @@ def check(
     if repo and not repo.is_dir():
         raise BadInput(f"{repo} is not a folder", "--repo takes the folder of a work tree.")
     with progress("Tracing"):
+        from changegate.kinds.protocol import Submission
         from changegate.service.check import check
 
-        report = check(
-            config(), named, catalog=catalog, dialect=dialect, shop=shop, folder=repo and repo.absolute()
-        )
+        submission = Submission(named, shop=shop, dialect=dialect, folder=repo and repo.absolute())
+        report = check(config(), submission, catalog)
     _finish(report, style, as_json)
 
 
@@ -81,12 +81,12 @@ def compare(
 @commands.command()
 def read(file: Path, dialect: Dialect = None, as_json: AsJson = False) -> None:
     """Show what changegate understands of a feed, page, export or migration."""
-    from changegate.service.files import is_schema_file
+    from changegate.kinds.schema.recognize import is_schema_file
 
     content = read_file(file)
     migration = bool(dialect) or is_schema_file(file.name, content)
     if migration:
-        from changegate.steps.schema_change import read_change
+        from changegate.kinds.schema.intake import read_change
 
         change = read_change(
             [(file.as_posix(), content)],
@@ -146,7 +146,7 @@ def _finish(report: "Report", style: Format, as_json: bool) -> NoReturn:
 
         print_report(report)
     else:
-        from changegate.review.markdown import annotations, report_markdown
+        from changegate.reporting.markdown import annotations, report_markdown
 
         print(report_markdown(report) if style is Format.MARKDOWN else annotations(report))
     assert report.posture

@@ -9,6 +9,7 @@ import typer
 
 from changegate.cli import changes, inspecting, operating, setting_up, signalling
 from changegate.cli.output import fail
+from changegate.collector import collect_less_often
 from changegate.errors import ChangegateError
 
 app = typer.Typer(
@@ -53,6 +54,7 @@ def options(
 
 
 def main() -> None:
+    collect_less_often()
     try:
         app(prog_name="changegate")
     except ChangegateError as error:

@@ -98,7 +98,7 @@ def doctor(as_json: AsJson = False) -> None:
 
     from changegate.client import Workflows
     from changegate.runtime import Runtime
-    from changegate.service.doctor import diagnose
+    from changegate.setup.doctor import diagnose
 
     settings = installed_config()
     with progress("Trying each dependency"):
@@ -123,8 +123,8 @@ def reconcile(
     shop: Annotated[str, typer.Argument(help="The shop's domain.")], as_json: AsJson = False
 ) -> None:
     """Review a whole shop now, as its schedule does."""
-    from changegate.intake.reconcile import reconcile
-    from changegate.intake.shopify import pick_shop
+    from changegate.kinds.commerce.intake import pick_shop
+    from changegate.kinds.commerce.reconcile import reconcile
     from changegate.runtime import Runtime
 
     settings = installed_config()

@@ -7,7 +7,7 @@ from changegate.cli.render_report import coloured, heading, print_diff, print_re
 from changegate.model.outcome import Proposal
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView, QueuePage
-from changegate.review.phrases import suite_line
+from changegate.reporting.phrases import suite_line
 from changegate.review.words import count
 
 MOST_EVENTS = 25

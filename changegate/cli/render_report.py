@@ -11,7 +11,7 @@ from rich.tree import Tree
 from changegate.cli.output import console, plain, say
 from changegate.model.report import Node, Report
 from changegate.model.review import Finding, Impacted
-from changegate.review.phrases import change_line
+from changegate.reporting.phrases import change_line
 from changegate.review.words import count, owner_name
 
 MOST_ROWS = 50

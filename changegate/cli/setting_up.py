@@ -48,8 +48,8 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Write a config for the migrations, dbt project and feeds in DIR."""
-    from changegate.service.examples import write_example
-    from changegate.service.survey import survey
+    from changegate.setup.examples import write_example
+    from changegate.setup.survey import survey
 
     written = write_example(example, folder) if example else survey(folder, shop, register=register)
     if as_json:
@@ -89,8 +89,8 @@ def load(
 @commands.command()
 def connect(shop: Annotated[str, typer.Argument(help="The shop's domain.")], as_json: AsJson = False) -> None:
     """Subscribe to a shop's webhooks through its Admin API."""
+    from changegate.kinds.commerce.shop_connection import connect
     from changegate.runtime import Runtime
-    from changegate.steps.shop_connection import connect
 
     with progress("Subscribing"):
         done = connect(Runtime(installed_config()), shop)

@@ -91,7 +91,7 @@ def _send(
     import asyncio
 
     from changegate.cli.render_change import print_standing
-    from changegate.service.watching import until_at_rest
+    from changegate.cli.watching import until_at_rest
 
     changes, principal = session()
     if principal.operator and changes.runtime.config.users and signal != "recheck":

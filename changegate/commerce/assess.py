@@ -12,6 +12,7 @@ from changegate.model.change import CommerceChange, ItemChange
 from changegate.model.commerce import Aspect, Fact, Money, RuleSettings, SellingPlan
 from changegate.model.evidence import CommerceEvidence
 from changegate.model.review import Assessment, Changed, Finding, Severity
+from changegate.review.inventory import Inventory
 from changegate.review.posture import MISSING_OWNER, conclude
 
 _FIELDS = {
@@ -27,6 +28,7 @@ def assess(change: CommerceChange, evidence: CommerceEvidence) -> Assessment:
     if lineage and examined.trusted:
         gaps += coverage_gaps(lineage, [seen.surface for seen in evidence.surfaces], evidence.terms.ignore)
     assessment = conclude(
+        Inventory(),
         changes=[line for item in change.items for line in _changes(item, evidence)],
         impacted=(),
         findings=[*examined.findings, *_missing_owners(examined.findings, evidence)],

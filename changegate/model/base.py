@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_jsonable_python
@@ -11,6 +11,17 @@ from pydantic_core import to_jsonable_python
 class Frozen(BaseModel):
     # Schemas are built on first use, which keeps short commands quick.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class OfKind(Frozen):
+    """A noun of which each kind of change has a subclass, told apart by `kind`."""
+
+    kind: str
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Self:
+        by_kind = {subclass.model_fields["kind"].default: subclass for subclass in cls.__subclasses__()}
+        return by_kind[stored["kind"]].model_validate(stored)
 
 
 def canonical(value: Any) -> bytes:

@@ -1,14 +1,29 @@
 """A change, as it arrives."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal, NamedTuple
 
-from pydantic import Field
-
-from changegate.model.base import Frozen
+from changegate.model.base import Frozen, OfKind
 from changegate.model.commerce import Aspect, Fact
 from changegate.model.review import Gap
-from changegate.model.schema import Migration
+from changegate.model.schema import Migration, Op
+
+
+class Summary(NamedTuple):
+    """What the queue shows of a change, and what limits who may see it."""
+
+    title: str
+    shop: str | None = None
+    repo: str | None = None
+    pull_number: int | None = None
+
+
+class Change(OfKind):
+    opened_at: datetime
+    origin: str  # webhook, pull_request, submit, reconcile or check
+
+    def summary(self) -> Summary:
+        raise NotImplementedError
 
 
 class ItemChange(Frozen):
@@ -16,15 +31,34 @@ class ItemChange(Frozen):
     after: Fact
     aspects: tuple[Aspect, ...] = (Aspect.PRICE, Aspect.STOCK)
 
+    @property
+    def title(self) -> str:
+        before, after = self.before, self.after
+        moves = [
+            f"{label} {old} → {new}"
+            for label, field in (("price", "price"), ("stock", "quantity"), ("status", "status"))
+            if (old := getattr(before, field, None)) is not None
+            and (new := getattr(after, field)) is not None
+            and old != new
+        ]
+        return f"{after.title or after.sku or after.id}: {', '.join(moves) or 'updated'}"
 
-class CommerceChange(Frozen):
+
+class CommerceChange(Change):
     kind: Literal["commerce"] = "commerce"
-    opened_at: datetime
-    origin: str  # webhook, submit, reconcile or check
     shop: str
     items: tuple[ItemChange, ...] = ()
     whole_shop: bool = False  # also answers for standing drift and unmatched items
     gaps: tuple[Gap, ...] = ()  # what the delivery left out and could not be fetched
+
+    def summary(self) -> Summary:
+        if self.whole_shop:
+            title = f"Reconcile {self.shop}"
+        elif len(self.items) == 1:
+            title = self.items[0].title
+        else:
+            title = f"{len(self.items):,} items changed in {self.shop}"
+        return Summary(title, shop=self.shop)
 
 
 class PullRequest(Frozen):
@@ -43,15 +77,23 @@ class MigrationFile(Frozen):
     digest: str
 
 
-class SchemaChange(Frozen):
+class SchemaChange(Change):
     kind: Literal["schema"] = "schema"
-    opened_at: datetime
-    origin: str  # pull_request, submit or check
     repo: str | None = None
     migration: Migration
     files: tuple[MigrationFile, ...] = ()
     from_dbt: bool = False  # derived from an edit to dbt models, so there is no DDL to replace
     pull_request: PullRequest | None = None
 
-
-Change = Annotated[CommerceChange | SchemaChange, Field(discriminator="kind")]
+    def summary(self) -> Summary:
+        operations = self.migration.operations
+        title = f"Migration {', '.join(file.path for file in self.files)}"
+        if operations:
+            # What can hurt says more than what only adds.
+            first = min(operations, key=lambda o: o.on_new_table or o.op in (Op.ADD_COLUMN, Op.CREATE_TABLE))
+            subject = ".".join(filter(None, (first.table, first.column)))
+            title = f"{first.op.replace('_', ' ').capitalize()} {subject}"
+            title += f" → {first.to}" if first.to else ""
+            title += f" and {len(operations) - 1} more" if len(operations) > 1 else ""
+        number = self.pull_request.number if self.pull_request else None
+        return Summary(title, repo=self.repo, pull_number=number)

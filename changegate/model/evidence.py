@@ -1,11 +1,11 @@
 """Everything that a verdict rests on. Assessing reads nothing else."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from changegate.model.base import Frozen
+from changegate.model.base import Frozen, OfKind
 from changegate.model.catalog import Lineage, Vocabulary
 from changegate.model.commerce import Aspect, Fact, ShopTerms, Surface
 from changegate.model.review import Attestation, Gap, Phase
@@ -21,7 +21,7 @@ class Document(Frozen):
     repo: str | None = None
 
 
-class BaseEvidence(Frozen):
+class Evidence(OfKind):
     seen_at: datetime
     phase: Phase
     commits: dict[str, str] = {}  # by repo
@@ -31,6 +31,13 @@ class BaseEvidence(Frozen):
     # Stored apart, so that a large feed is stored once however often it is read.
     contents: dict[str, bytes] = Field(default={}, exclude=True, repr=False)
 
+    def traced(self) -> list[Lineage]:
+        return []
+
+    def content_digests(self) -> set[str]:
+        """The keys of `contents`."""
+        return set()
+
 
 class SurfaceReading(Frozen):
     surface: Surface
@@ -38,7 +45,7 @@ class SurfaceReading(Frozen):
     fix_document: Document | None = None  # the file that it is generated from
 
 
-class CommerceEvidence(BaseEvidence):
+class CommerceEvidence(Evidence):
     kind: Literal["commerce"] = "commerce"
     terms: ShopTerms
     lineage: Lineage | None = None  # null: compared without a catalog
@@ -46,6 +53,13 @@ class CommerceEvidence(BaseEvidence):
     scope: dict[str, tuple[Aspect, ...]] = {}  # by fact id: what the change still answers for
     ceded: dict[str, tuple[Aspect, ...]] = {}  # whole-shop reviews: what another open change answers for
     surfaces: tuple[SurfaceReading, ...] = ()
+
+    def traced(self) -> list[Lineage]:
+        return [self.lineage] if self.lineage else []
+
+    def content_digests(self) -> set[str]:
+        read = (d for reading in self.surfaces for d in (reading.document, reading.fix_document))
+        return {document.digest for document in read if document}
 
 
 class RepoLayout(Frozen):
@@ -62,7 +76,7 @@ class RepoLayout(Frozen):
     queries: tuple[str, ...] = ()  # other SQL files that do
 
 
-class SchemaEvidence(BaseEvidence):
+class SchemaEvidence(Evidence):
     kind: Literal["schema"] = "schema"
     vocabulary: Vocabulary = Vocabulary()
     ignore: tuple[str, ...] = ()
@@ -70,5 +84,8 @@ class SchemaEvidence(BaseEvidence):
     layouts: tuple[RepoLayout, ...] = ()
     documents: tuple[Document, ...] = ()  # migrations, dbt files and other SQL that names a table
 
+    def traced(self) -> list[Lineage]:
+        return list(self.lineages.values())
 
-Evidence = Annotated[CommerceEvidence | SchemaEvidence, Field(discriminator="kind")]
+    def content_digests(self) -> set[str]:
+        return {document.digest for document in self.documents}

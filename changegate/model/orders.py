@@ -5,23 +5,33 @@ from typing import Any, Literal
 from changegate.model.base import Frozen
 from changegate.model.outcome import MergeState
 from changegate.model.process import Decision
-from changegate.model.review import Attestation, Phase
+from changegate.model.review import Attestation, Phase, Posture
 from changegate.model.state import Outcome, Standing, Verdict
 
 Occasion = Literal["new", "remind", "escalate", "expired"]
 
 
-class Look(Frozen):
+class ReviewRequest(Frozen):
     id: str
     phase: Phase
     attestations: tuple[Attestation, ...] = ()
     patched: tuple[str, ...] = ()  # stored plans whose items are looked at too
-    unless: str | None = None  # an outline: if nothing has moved since, nothing is stored
+    unless: str | None = None  # a verdict's outline, against which a poll compares what it finds
 
 
-class Looked(Frozen):
-    verdict: Verdict | None = None
-    superseded: str | None = None  # why
+class Traced(Frozen):
+    """The digests of the stored evidence and tool trace, or why the change needs none any more."""
+
+    id: str
+    evidence: str = ""
+    tool_trace: str = ""
+    superseded: str | None = None
+
+
+class Assessed(Frozen):
+    traced: Traced
+    posture: Posture
+    assessment: str  # its digest
 
 
 class Patch(Frozen):
@@ -43,7 +53,7 @@ class Narration(Frozen):
     report: str
 
 
-class Heard(Frozen):
+class SignalRequest(Frozen):
     """A well-formed signal whose sender is to be checked."""
 
     id: str
@@ -51,7 +61,7 @@ class Heard(Frozen):
     payload: dict[str, Any]
 
 
-class Clearance(Frozen):
+class Authorization(Frozen):
     refusal: str | None = None
     signed: bool = False
     authenticated: bool = False

@@ -10,7 +10,17 @@ from changegate.model.catalog import ReadBack, ToolCall
 from changegate.model.outcome import Proposal, SuiteRuns
 from changegate.model.plan import Handoff, Narrative, PlannedFile
 from changegate.model.process import Decision, Refusal, Stage
-from changegate.model.review import Attestation, Changed, Finding, Gap, Impacted, Phase, Posture, Severity
+from changegate.model.review import (
+    Attestation,
+    Changed,
+    Coverage,
+    Finding,
+    Gap,
+    Impacted,
+    Phase,
+    Posture,
+    Severity,
+)
 
 
 class Node(Frozen):
@@ -40,6 +50,8 @@ class Report(Frozen):
     gaps: tuple[Gap, ...] = ()
     attested: tuple[Attestation, ...] = ()
     skipped: tuple[str, ...] = ()
+    coverage: tuple[Coverage, ...] = ()
+    not_examined: tuple[str, ...] = ()
     holdouts: tuple[str, ...] = ()
     diff: str | None = None
     files: tuple[PlannedFile, ...] = ()

@@ -123,6 +123,18 @@ class Changed(Frozen):
     after: str | None = None
 
 
+class Coverage(Frozen):
+    """What became of the inventory's entries of one sort. The four counts add up to `total`."""
+
+    what: str  # a plural noun, such as "statements"
+    how: str  # such as "by their SQL"
+    checked: int
+    total: int
+    gaps: int = 0
+    settled: int = 0  # by a person's word
+    left_out: int = 0  # by a setting
+
+
 class Assessment(Frozen):
     posture: Posture
     reason: str  # the posture's cause, in a sentence
@@ -132,6 +144,8 @@ class Assessment(Frozen):
     gaps: tuple[Gap, ...] = ()
     attested: tuple[Attestation, ...] = ()
     skipped: tuple[str, ...] = ()  # rules that did not run, each with its reason
+    coverage: tuple[Coverage, ...] = ()
+    not_examined: tuple[str, ...] = ()
     holdouts: tuple[str, ...] = ()  # contract phase: who still reads the old shape
 
     @property

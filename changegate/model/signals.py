@@ -7,6 +7,7 @@ from pydantic import StringConstraints
 from changegate.model.base import Frozen
 
 WORKFLOW = "ChangeWorkflow"
+V1_WORKFLOW = "ChangeWorkflow"
 RECONCILE_WORKFLOW = "ReconcileWorkflow"
 STATE_QUERY = "state"
 

@@ -8,8 +8,8 @@ from pydantic import SecretStr
 from changegate.config.settings import NoticeConfig
 from changegate.model.orders import Occasion
 from changegate.model.report import ChangeView
+from changegate.reporting.phrases import finding_line, simulated_assets
 from changegate.review.inert import defuse, one_line
-from changegate.review.phrases import finding_line, simulated_assets
 from changegate.review.words import count, owner_name
 
 MOST_LINES = 15  # chat services cut long messages without saying so

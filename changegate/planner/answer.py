@@ -9,8 +9,8 @@ from changegate.model.base import Frozen
 from changegate.model.plan import Action, Narrative
 from changegate.model.report import Report
 from changegate.planner.figures import KnownFigures
+from changegate.reporting.narrative import TEMPLATES, caveats, most_urgent
 from changegate.review.inert import one_line
-from changegate.review.narrative import TEMPLATES, caveats, most_urgent
 from changegate.review.words import count
 
 LONGEST_SUMMARY = 1500

@@ -10,7 +10,7 @@ from changegate.model.report import Report
 from changegate.model.review import Finding, Severity
 from changegate.planner.answer import Rejected, accept
 from changegate.planner.question import Question, question_about
-from changegate.review.narrative import by_rules
+from changegate.reporting.narrative import by_rules
 
 if TYPE_CHECKING:
     from changegate.planner.endpoint import Reply

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from changegate.commerce.amounts import read_amount
 from changegate.commerce.claims import Unreadable
 from changegate.model.report import Report
-from changegate.review.narrative import caveats, most_urgent, tally
+from changegate.reporting.narrative import caveats, most_urgent, tally
 from changegate.review.words import owner_name
 
 _UNIT_WORDS = {

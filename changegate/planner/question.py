@@ -8,9 +8,9 @@ from typing import Any
 from changegate.config.secrets import scrub
 from changegate.model.report import Report
 from changegate.model.review import Changed, Finding
+from changegate.reporting.narrative import TEMPLATES, caveats, most_urgent, tally, templates_for
+from changegate.reporting.phrases import asset_label, simulated_assets
 from changegate.review.inert import one_line
-from changegate.review.narrative import TEMPLATES, caveats, most_urgent, tally, templates_for
-from changegate.review.phrases import asset_label, simulated_assets
 from changegate.review.words import owner_name
 
 MOST_CHANGES = 10

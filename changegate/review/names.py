@@ -4,6 +4,7 @@ from changegate.model.review import Phase
 from changegate.model.state import Standing
 
 OUR_BRANCHES = "changegate/"
+CHAIN_HEAD = "chain_head"  # the property of a receipt that ties it to the record
 
 _SUBJECTS = {
     Phase.FIX: "Bring the surfaces in line with the shop",

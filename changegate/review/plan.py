@@ -30,5 +30,19 @@ def make_plan(phase: Phase, draft: Draft, assessment: Assessment) -> Plan:
     )
 
 
+def outline_of(assessment: Assessment, plan: Plan | None) -> str:
+    """The same for two reviews that a person would not tell apart."""
+    # An outage's wording differs from one try to the next.
+    return digest(
+        [
+            assessment.posture,
+            plan and plan.digest,
+            sorted((finding.key, finding.owner or "", finding.severity) for finding in assessment.findings),
+            sorted(gap.subject for gap in assessment.gaps),
+            sorted(assessment.holdouts),
+        ]
+    )
+
+
 def _digest(content: bytes | None) -> str | None:
     return None if content is None else sha256(content)

@@ -2,17 +2,28 @@
 
 from collections.abc import Iterable
 
-from changegate.model.review import Assessment, Attestation, Changed, Finding, Gap, Impacted, Posture
+from changegate.model.review import (
+    Assessment,
+    Attestation,
+    Changed,
+    Coverage,
+    Finding,
+    Gap,
+    Impacted,
+    Posture,
+)
+from changegate.review.inventory import Inventory
 from changegate.review.words import count, some
 
 # Raised whenever the same evidence could get another verdict, so that an audit can tell age from tampering.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 MISSING_OWNER = "missing_owner"
 REMOVAL_FORBIDDEN = "removal_forbidden"
 
 
 def conclude(
+    inventory: Inventory,
     *,
     changes: Iterable[Changed],
     impacted: Iterable[Impacted],
@@ -25,9 +36,10 @@ def conclude(
 ) -> Assessment:
     """`needs_owner` names the unowned assets that a sensitive column reaches."""
     attested = tuple(attestations)
-    open_gaps = unsettled(gaps, attested)
+    open_gaps = unsettled((*gaps, *inventory.gaps()), attested)
+    coverage = tuple(inventory.coverage(open_gaps))
     worst_first = tuple(sorted(findings, key=lambda finding: -finding.severity.rank))
-    posture, reason = _first_that_applies(worst_first, open_gaps, tuple(needs_owner))
+    posture, reason = _first_that_applies(worst_first, open_gaps, tuple(needs_owner), coverage)
     return Assessment(
         posture=posture,
         reason=reason,
@@ -37,6 +49,8 @@ def conclude(
         gaps=open_gaps,
         attested=attested,
         skipped=tuple(skipped),
+        coverage=coverage,
+        not_examined=tuple(dict.fromkeys(inventory.not_examined)),
         holdouts=tuple(holdouts),
     )
 
@@ -49,7 +63,10 @@ def unsettled(gaps: Iterable[Gap], attestations: Iterable[Attestation]) -> tuple
 
 
 def _first_that_applies(
-    findings: tuple[Finding, ...], gaps: tuple[Gap, ...], unowned: tuple[str, ...]
+    findings: tuple[Finding, ...],
+    gaps: tuple[Gap, ...],
+    unowned: tuple[str, ...],
+    coverage: tuple[Coverage, ...],
 ) -> tuple[Posture, str]:
     forbidden = next((finding for finding in findings if finding.rule == REMOVAL_FORBIDDEN), None)
     if forbidden:
@@ -73,4 +90,9 @@ def _first_that_applies(
             Posture.READY,
             f"{count(len(findings), 'finding')}, the worst {findings[0].severity}{unchecked}.",
         )
-    return Posture.CLEAR, "Everything was checked and nothing is wrong."
+    checked = "; ".join(_counted(part) for part in coverage if part.checked)
+    return Posture.CLEAR, f"Nothing is wrong in {checked}." if checked else "There was nothing to check."
+
+
+def _counted(part: Coverage) -> str:
+    return ", ".join(filter(None, (count(part.checked, part.what.removesuffix("s")), part.how)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from changegate.model.base import digest
 from changegate.model.catalog import Lineage, ToolCall
-from changegate.model.evidence import CommerceEvidence, Evidence
+from changegate.model.evidence import Evidence
 from changegate.model.plan import Plan
 from changegate.model.report import Graph, Node, Report
 from changegate.model.review import Assessment
@@ -25,15 +25,9 @@ def make_report(
         files=plan.files if plan else (),
         handoffs=plan.handoffs if plan else (),
         evidence_hash=evidence_hash or digest(evidence),
-        graph=_graph(lineages_of(evidence)),
+        graph=_graph(evidence.traced()),
         tool_trace=tuple(calls),
     )
-
-
-def lineages_of(evidence: Evidence) -> list[Lineage]:
-    if isinstance(evidence, CommerceEvidence):
-        return [evidence.lineage] if evidence.lineage else []
-    return list(evidence.lineages.values())
 
 
 def _graph(lineages: list[Lineage]) -> Graph:

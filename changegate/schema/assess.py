@@ -6,6 +6,7 @@ from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Assessment, Changed, Effect, Finding, Gap, Phase
 from changegate.model.schema import Op
+from changegate.review.inventory import Inventory
 from changegate.review.posture import conclude
 from changegate.schema import findings
 from changegate.schema.sources import Target, item_of
@@ -43,6 +44,7 @@ def assess(change: SchemaChange, evidence: SchemaEvidence) -> Assessment:
         found.append(findings.contract_due(first.operation, first.asset))
 
     return conclude(
+        Inventory(),
         changes=[Changed(op=o.op, table=o.table, column=o.column, to=o.to) for o in impact.operations],
         impacted=[findings.entry(hit, impact) for hit in hits],
         findings=found,

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from changegate.model.catalog import Asset
 from changegate.model.schema import Operation
+from changegate.schema.lineage_graph import LineageGraph, Surroundings
 from changegate.schema.repo_files import RepoFile
 from changegate.schema.sql.parse import line_at
 from changegate.schema.sql.query import Query, TableName, mention
 from changegate.schema.sql.shapes import Field, Relation, Shape
 from changegate.schema.sql.uses import Comparison, Use, compare
 from changegate.schema.table_names import dbt_name
-from changegate.schema.terrain import Surroundings, Terrain
 
 _BRANCH = re.compile(r"\{%[-+]?\s*if\b")
 _STORES_ROWS = re.compile(r"\s*(insert|merge|create\s+(\w+\s+){0,3}table)\b", re.IGNORECASE)
@@ -49,7 +49,7 @@ class SqlVerdict:
 def examine(
     text: str | None,
     dialect: str | None,
-    terrain: Terrain,
+    graph: LineageGraph,
     consumer: Asset | None,
     operations: Sequence[Operation],
     *,
@@ -66,7 +66,7 @@ def examine(
 
     try:
         query.bind(collect)
-        surroundings = Surroundings(terrain, consumer, names)
+        surroundings = Surroundings(graph, consumer, names)
         return Examined(query, surroundings, compare(query, surroundings, operations))
     except RecursionError:
         return None
@@ -76,7 +76,7 @@ def judge_sql(
     asset: Asset,
     file: RepoFile | None,
     dialect: str | None,
-    terrain: Terrain,
+    graph: LineageGraph,
     operations: Sequence[Operation],
     *,
     file_is_proposed: bool,
@@ -84,7 +84,7 @@ def judge_sql(
     """None if it has no SQL that can be read. `file_is_proposed`: the change itself may have edited it."""
 
     def look(text: str | None, *, templated: bool) -> Examined | None:
-        return examine(text, dialect, terrain, asset, operations, templated=templated)
+        return examine(text, dialect, graph, asset, operations, templated=templated)
 
     raw = file.text if file else asset.raw_sql
     compiled = look(asset.sql, templated=False)
@@ -94,14 +94,14 @@ def judge_sql(
         earlier = look(asset.raw_sql, templated=True) if edited else None
         # The compiled text is out of date, or spells out what a macro will list afresh.
         if template.query.jinja.lists_columns or (earlier and not _hides_uses(earlier, compiled)):
-            return _verdict(asset, template, None, terrain, in_file=file is not None, trusted=True)
+            return _verdict(asset, template, None, graph, in_file=file is not None, trusted=True)
     if not (compiled or template):
         return None
-    verdict = _verdict(asset, template, compiled, terrain, in_file=file is not None)
+    verdict = _verdict(asset, template, compiled, graph, in_file=file is not None)
     if raw and not template and not verdict.uses and _BRANCH.search(raw):
         # The compiled text holds one branch, and the others could not be parsed.
         uses = _mentions(
-            raw, _lost(verdict.read, terrain), "names the column in a Jinja branch that cannot be read"
+            raw, _lost(verdict.read, graph), "names the column in a Jinja branch that cannot be read"
         )
         return replace(verdict, uses=uses, in_file=file is not None)
     return verdict
@@ -111,7 +111,7 @@ def _verdict(
     asset: Asset,
     template: Examined | None,
     compiled: Examined | None,
-    terrain: Terrain,
+    graph: LineageGraph,
     *,
     in_file: bool,
     trusted: bool = False,
@@ -126,7 +126,7 @@ def _verdict(
     output = _as_relation(asset, outputs[0]) if outputs else None
     if output:
         uses = sorted(
-            [*uses, *_cannot_follow(asset, output, template, terrain)], key=lambda use: not use.certain
+            [*uses, *_cannot_follow(asset, output, template, graph)], key=lambda use: not use.certain
         )
     return SqlVerdict(
         uses=tuple(uses),
@@ -145,7 +145,7 @@ def _hides_uses(template: Examined, compiled: Examined) -> bool:
     return more and (template.query.jinja.calls_macros or not template.certain)
 
 
-def _cannot_follow(asset: Asset, output: Shape, template: Examined | None, terrain: Terrain) -> list[Use]:
+def _cannot_follow(asset: Asset, output: Shape, template: Examined | None, graph: LineageGraph) -> list[Use]:
     """Consumers that pass columns on with `*` and fail all the same when those change."""
     kept = asset.dbt.materialization if asset.dbt else None
     lost = {field.name: field.cause for field in output.lost if field.cause is not None}
@@ -154,13 +154,13 @@ def _cannot_follow(asset: Asset, output: Shape, template: Examined | None, terra
         return [Use(output.harms, "names the column in its dbt config", line, sql)]
     if lost and kept in ("incremental", "snapshot"):
         return [Use(output.harms, "adds rows with `*` to a stored table that has the old column")]
-    how = fixed_columns(asset, output, terrain)
+    how = fixed_columns(asset, output, graph)
     return [Use(output.causes, how)] if how else []
 
 
-def fixed_columns(asset: Asset, output: Shape, terrain: Terrain) -> str | None:
+def fixed_columns(asset: Asset, output: Shape, graph: LineageGraph) -> str | None:
     """Why the consumer cannot take on the columns that `*` would give it, if it cannot."""
-    if (output.lost or output.gained) and not terrain.contracted.isdisjoint(dbt_name(asset)):
+    if (output.lost or output.gained) and not graph.contracted.isdisjoint(dbt_name(asset)):
         return "passes the column on with `*`, and its dbt contract fixes its columns"
     kept = asset.dbt.materialization if asset.dbt else None
     is_view = kept == "view" or (kept is None and not _STORES_ROWS.match(asset.sql or ""))
@@ -186,8 +186,8 @@ def _as_relation(asset: Asset, output: Shape) -> Shape:
     return Shape(owned(output.before), owned(output.after))
 
 
-def _lost(read: Sequence[str], terrain: Terrain) -> list[Field]:
-    return [field for urn in read for field in terrain.shape(urn).lost]
+def _lost(read: Sequence[str], graph: LineageGraph) -> list[Field]:
+    return [field for urn in read for field in graph.shape(urn).lost]
 
 
 def _mentions(text: str, lost: list[Field], how: str) -> tuple[Use, ...]:
@@ -199,12 +199,12 @@ def _mentions(text: str, lost: list[Field], how: str) -> tuple[Use, ...]:
     )
 
 
-def unreadable_uses(text: str, terrain: Terrain, named: Sequence[str]) -> tuple[Use, ...]:
+def unreadable_uses(text: str, graph: LineageGraph, named: Sequence[str]) -> tuple[Use, ...]:
     """For text that cannot be followed: a table's name together with a name that it loses."""
     how = "names the column in SQL that cannot be read"
-    gone = [cause for urn in named if (cause := terrain.shape(urn).after.gone) is not None]
+    gone = [cause for urn in named if (cause := graph.shape(urn).after.gone) is not None]
     whole = (Use(frozenset(gone), how, certain=False),) if gone else ()
-    return whole + _mentions(text, _lost(named, terrain), how)
+    return whole + _mentions(text, _lost(named, graph), how)
 
 
 def _differ(one: str, other: str) -> bool:

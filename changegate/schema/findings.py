@@ -42,7 +42,7 @@ def entry(hit: Hit, impact: Impact) -> Impacted:
 
 def _column_path(hit: Hit, impact: Impact) -> tuple[str, ...]:
     """The column hop by hop, for as far as `*` or column lineage carries it."""
-    terrain = impact.terrain
+    graph = impact.graph
     target = impact.targets[min(hit.use.causes if hit.use else hit.causes)]
     column = target.operation.column
     if not column or not target.lineage:
@@ -50,16 +50,16 @@ def _column_path(hit: Hit, impact: Impact) -> tuple[str, ...]:
     proven = target.lineage.column_paths.get(column, {}).get(hit.asset.urn)
     if proven and not hit.use:
         return proven
-    hops = [f"{terrain.assets[hit.path[0]].name}.{column}"]
+    hops = [f"{graph.assets[hit.path[0]].name}.{column}"]
     for parent, urn in zip(hit.path, hit.path[1:], strict=False):
-        if urn not in terrain.assets:
+        if urn not in graph.assets:
             break
-        if target.index not in terrain.shape(urn).causes:
-            derived = terrain.derived[urn].get((parent, column.lower()))
+        if target.index not in graph.shape(urn).causes:
+            derived = graph.derived[urn].get((parent, column.lower()))
             if not derived:
                 break
             column = derived[0]
-        hops.append(f"{terrain.assets[urn].name}.{column}")
+        hops.append(f"{graph.assets[urn].name}.{column}")
     return tuple(hops)
 
 
@@ -106,8 +106,8 @@ def _expected(target: Target) -> str:
 
 def broken_tests(impact: Impact) -> Iterator[tuple[Asset, Assertion, Target]]:
     """Tests on a column that loses its name, in the changed table or wherever `*` carries it."""
-    for urn, shape in impact.terrain.changed.items():
-        asset = impact.terrain.assets[urn]
+    for urn, shape in impact.graph.changed.items():
+        asset = impact.graph.assets[urn]
         causes = {field.name: field.cause for field in shape.lost}
         for assertion in asset.assertions:
             cause = causes.get((assertion.column or "").lower().strip('"`'))

@@ -13,6 +13,7 @@ from changegate.model.review import Effect, Phase
 from changegate.schema.compat_layer import compat_views
 from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
 from changegate.schema.dbt.properties import contracted_models
+from changegate.schema.lineage_graph import LineageGraph
 from changegate.schema.repo_files import RepoFile, RepoFiles
 from changegate.schema.sources import Target, reshape, targets
 from changegate.schema.sql.parse import dialect_of
@@ -20,7 +21,6 @@ from changegate.schema.sql.query import mention
 from changegate.schema.sql.shapes import Shape
 from changegate.schema.sql.uses import Use
 from changegate.schema.table_names import qualified
-from changegate.schema.terrain import Terrain
 
 FAILING = (Effect.BREAKS, Effect.UNKNOWN)
 FILE = "file"  # the kind of a consumer that only the repo knows
@@ -62,11 +62,11 @@ class Impact:
                 self.sources[target.asset.urn].append(target)
                 lineages[target.operation.table] = target.lineage
         contracted = {name for file in self.files.properties for name in contracted_models(file.text)}
-        self.terrain = Terrain(lineages.values(), contracted)
+        self.graph = LineageGraph(lineages.values(), contracted)
         for urn, own in self.sources.items():
-            self.terrain.record(urn, reshape(self.terrain.steady(urn), own, self.phase))
+            self.graph.record(urn, reshape(self.graph.steady(urn), own, self.phase))
             self._paths[urn] = (urn,)
-        order = self.terrain.order(self.sources)
+        order = self.graph.order(self.sources)
         self._walk(order)
         self._add_unconnected(set(order))
         self._add_files()
@@ -76,26 +76,26 @@ class Impact:
 
     def _walk(self, order: list[str]) -> None:
         rank = {urn: place for place, urn in enumerate(order)}
-        cyclic = any(rank[child] < rank[urn] for urn in order for child in self.terrain.children[urn])
+        cyclic = any(rank[child] < rank[urn] for urn in order for child in self.graph.children[urn])
         seen = []
         while True:
             for urn in order:
-                self._visit(self.terrain.assets[urn])
+                self._visit(self.graph.assets[urn])
             state = {urn: (hit.effect, hit.causes) for urn, hit in self.hits.items()}
             if not cyclic or state in seen:
                 return
             seen.append(state)
 
     def _visit(self, asset: Asset) -> None:
-        terrain, urn = self.terrain, asset.urn
-        if urn in self.sources and terrain.shape(urn).after.gone is not None:
+        graph, urn = self.graph, asset.urn
+        if urn in self.sources and graph.shape(urn).after.gone is not None:
             return
-        carriers = [parent for parent in terrain.parents[urn] if parent in terrain.changed]
+        carriers = [parent for parent in graph.parents[urn] if parent in graph.changed]
         if carriers and qualified(asset)[-1] in self._compat_views:
             self._pass_compat_view(asset, carriers)
             return
         sql = self._sql_of(asset) if carriers or self._names_a_change(asset) else None
-        read = [parent for parent in sql.read if parent in terrain.changed] if sql else []
+        read = [parent for parent in sql.read if parent in graph.changed] if sql else []
         accounted = set(read) if sql and (sql.sees_all or sql.uses) else set()
         candidates = [
             self._by_sql(asset, sql, read),
@@ -106,7 +106,7 @@ class Impact:
         failing.sort(key=lambda hit: FAILING.index(hit.effect))
         gravest_first = [*failing, *filter(None, (self._fed(asset), self._reshaped(asset, output, read)))]
         if output and read:
-            terrain.record(
+            graph.record(
                 urn, reshape(output, self.sources[urn], self.phase) if urn in self.sources else output
             )
             self._paths.setdefault(urn, self._path(urn, read, output.causes))
@@ -122,18 +122,18 @@ class Impact:
         """Our own view is no holdout, but its readers are if the contract step drops it."""
         dropped_by = self._compat_views[qualified(view)[-1]]
         if dropped_by is not None:
-            columns = self.terrain.steady(view.urn).before
-            self.terrain.record(view.urn, Shape(columns, replace(columns, gone=dropped_by)))
+            columns = self.graph.steady(view.urn).before
+            self.graph.record(view.urn, Shape(columns, replace(columns, gone=dropped_by)))
             self._paths[view.urn] = self._path(view.urn, tables, frozenset({dropped_by}))
 
     def _names_a_change(self, asset: Asset) -> bool:
         file = self.files.models.get(asset.urn)
         text = f"{asset.sql or ''} {file.text if file else ''}"
-        return any(urn != asset.urn for urn in self.terrain.changed_named_in(text))
+        return any(urn != asset.urn for urn in self.graph.changed_named_in(text))
 
     def _sql_of(self, asset: Asset) -> SqlVerdict | None:
         file, dialect = self.files.models.get(asset.urn), dialect_of(asset.platform, self._dialect)
-        sql = judge_sql(asset, file, dialect, self.terrain, self.operations, file_is_proposed=self._proposed)
+        sql = judge_sql(asset, file, dialect, self.graph, self.operations, file_is_proposed=self._proposed)
         self.judged[asset.urn] = sql
         return sql
 
@@ -143,7 +143,7 @@ class Impact:
         return not vouched_for.isdisjoint((hit.asset.urn, *hit.asset.twins))
 
     def _path(self, urn: str, parents: list[str], causes: frozenset[int]) -> tuple[str, ...]:
-        carrying = [parent for parent in parents if self.terrain.shape(parent).causes & causes] or parents
+        carrying = [parent for parent in parents if self.graph.shape(parent).causes & causes] or parents
         return (*min((self._paths[parent] for parent in carrying), key=len), urn)
 
     def _by_sql(self, asset: Asset, sql: SqlVerdict | None, read: list[str]) -> Hit | None:
@@ -159,11 +159,11 @@ class Impact:
 
     def _by_lineage(self, asset: Asset, parents: list[str], sql: SqlVerdict | None) -> Hit | None:
         """For parents that no SQL speaks for. Column lineage can prove a use, but never its absence."""
-        parents = [parent for parent in parents if self.terrain.shape(parent).harms]
+        parents = [parent for parent in parents if self.graph.shape(parent).harms]
         if not parents:
             return None
-        harms = frozenset(cause for parent in parents for cause in self.terrain.shape(parent).harms)
-        gone = {cause for parent in parents if (cause := self.terrain.shape(parent).after.gone) is not None}
+        harms = frozenset(cause for parent in parents for cause in self.graph.shape(parent).harms)
+        gone = {cause for parent in parents if (cause := self.graph.shape(parent).after.gone) is not None}
         proven = frozenset(gone | {cause for parent in parents for cause in self._derives(asset, parent)})
         if proven:
             how = (
@@ -179,11 +179,11 @@ class Impact:
         return Hit(asset, Effect.UNKNOWN, harms, self._path(asset.urn, parents, harms), how)
 
     def _derives(self, asset: Asset, parent: str) -> Iterable[int]:
-        terrain = self.terrain
+        graph = self.graph
         # A job's column lineage runs from its inputs straight to its outputs.
-        ends = [asset.urn, *(terrain.children[asset.urn] if asset.kind == "dataJob" else ())]
-        edges = [terrain.derived[end] for end in ends if terrain.derived[end]]
-        for field in terrain.shape(parent).lost:
+        ends = [asset.urn, *(graph.children[asset.urn] if asset.kind == "dataJob" else ())]
+        edges = [graph.derived[end] for end in ends if graph.derived[end]]
+        for field in graph.shape(parent).lost:
             if field.cause is None:
                 continue
             by_edge = any((parent, field.name) in derived for derived in edges)
@@ -197,7 +197,7 @@ class Impact:
         )
 
     def _fed(self, asset: Asset) -> Hit | None:
-        above = (self.hits.get(parent) for parent in self.terrain.parents[asset.urn])
+        above = (self.hits.get(parent) for parent in self.graph.parents[asset.urn])
         feeding = [hit for hit in above if hit and hit.effect is not Effect.RESHAPED]
         if not feeding or asset.urn in self.sources:
             return None
@@ -219,11 +219,11 @@ class Impact:
     def _add_unconnected(self, walked: set[str]) -> None:
         """The catalog's walk passes through deleted assets, and so finds consumers that no edge reaches."""
         for source, own in self.sources.items():
-            harms, lineage = self.terrain.shape(source).harms, own[0].lineage
+            harms, lineage = self.graph.shape(source).harms, own[0].lineage
             for urn in lineage.downstream if lineage and harms else ():
-                if urn not in walked and urn not in self.hits and urn in self.terrain.assets:
+                if urn not in walked and urn not in self.hits and urn in self.graph.assets:
                     how = "is downstream of the table by a route that the catalog does not show"
-                    hit = Hit(self.terrain.assets[urn], Effect.UNKNOWN, harms, (source, urn), how)
+                    hit = Hit(self.graph.assets[urn], Effect.UNKNOWN, harms, (source, urn), how)
                     if not self._settled(hit):
                         self.hits[urn] = hit
 
@@ -239,17 +239,17 @@ class Impact:
                     self.hits[hit.asset.urn] = hit
 
     def _by_file(self, file: RepoFile) -> Hit | None:
-        terrain = self.terrain
-        named = terrain.changed_named_in(file.text)
+        graph = self.graph
+        named = graph.changed_named_in(file.text)
         if not named:
             return None
         place = file.path if file.repo == UNCONFIGURED else f"{file.repo}/{file.path}"
         asset = Asset(urn=f"{FILE}:{place}", name=file.path, kind=FILE, twins=(file.path,))
-        dialect = self._dialect or dialect_of(terrain.assets[named[0]].platform, None)
-        examined = examine(file.text, dialect, terrain, None, self.operations, templated=True)
+        dialect = self._dialect or dialect_of(graph.assets[named[0]].platform, None)
+        examined = examine(file.text, dialect, graph, None, self.operations, templated=True)
         uses = examined.comparison.uses if examined else ()
         if not uses and (examined is None or _has_opaque_part(examined.query.statements, file.text)):
-            uses = unreadable_uses(file.text, terrain, named)
+            uses = unreadable_uses(file.text, graph, named)
         output = next((o for o in examined.comparison.outputs if o.lost), None) if examined else None
         hit = self._by_uses(asset, uses, named) or self._reshaped(asset, output, named)
         sql = SqlVerdict(uses, tuple(named), output, True, examined, None, hidden_uses=False, sees_all=True)

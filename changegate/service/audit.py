@@ -19,9 +19,9 @@ from changegate.config.settings import Config
 from changegate.errors import BadInput
 from changegate.model.audit import Audit, Check
 from changegate.model.process import Stage
+from changegate.review.names import CHAIN_HEAD
 from changegate.runtime import Runtime
 from changegate.service.check import open_catalog
-from changegate.steps.receipt import CHAIN_HEAD
 
 
 def audit_change(config: Config, change_id: str, key: Ed25519PublicKey) -> tuple[Audit, Export]:

@@ -1,30 +1,28 @@
 """Listing, showing, submitting and signalling changes, for a given person."""
 
 import asyncio
-import itertools
 import secrets
 import time
-from collections.abc import Sequence
 from typing import Any
 
+from changegate.approval import gate, signing
+from changegate.approval.gate import attestable
+from changegate.approval.permissions import why_not_allowed
 from changegate.client import Workflows
 from changegate.errors import BadInput, Forbidden, NotFound
+from changegate.kinds.protocol import Submission
+from changegate.kinds.registry import first_standing, kind_for
 from changegate.model import signals
 from changegate.model.access import Capability, Principal
-from changegate.model.base import digest
 from changegate.model.process import Stage
 from changegate.model.report import Answer, ChangeView, QueueFilter, QueuePage
-from changegate.model.state import Incoming, State, Transition
-from changegate.review import gate, signing
+from changegate.model.state import Transition
 from changegate.runtime import Runtime
-from changegate.service.choices import name_in, repo_for_migration
-from changegate.service.files import NamedFile, is_schema_change
-from changegate.steps.clearance import attestable, why_not_allowed
-from changegate.steps.view import first_standing, view_of
+from changegate.service.view import view_of
 from changegate.store import changes, outbox, queue, transitions
 from changegate.store.changes import ChangeRecord
-from changegate.store.database import now
 from changegate.store.queue import Pulse
+from workflows.v1.state import Incoming, State
 
 ANSWER_SECONDS = 20.0
 
@@ -50,22 +48,13 @@ class Changes:
         with self.runtime.db.read() as session:
             return queue.pulse(session, record)
 
-    async def submit(
-        self,
-        principal: Principal,
-        files: Sequence[NamedFile],
-        *,
-        shop: str | None = None,
-        repo: str | None = None,
-        dialect: str | None = None,
-    ) -> str:
+    async def submit(self, principal: Principal, submission: Submission) -> str:
         """The same files give the same id for as long as their change is open."""
         require(principal, Capability.SUBMIT)
         await self.workflows.client()
-        if is_schema_change(files):
-            change_id = await asyncio.to_thread(self._open_migration, principal, files, repo, dialect)
-        else:
-            change_id = await asyncio.to_thread(self._open_shop_change, principal, files[0], shop)
+        change_id = await asyncio.to_thread(
+            kind_for(submission.files).submit, self.runtime, principal, submission
+        )
         await self.start(await asyncio.to_thread(self._reached, principal, change_id))
         return change_id
 
@@ -144,50 +133,6 @@ class Changes:
     def _answer_to(self, change_id: str, nonce: str) -> Transition | None:
         with self.runtime.db.read() as session:
             return transitions.answer_to(session, change_id, nonce)
-
-    def _open_shop_change(self, principal: Principal, file: NamedFile, shop: str | None) -> str:
-        from changegate.intake.shopify import submit
-
-        shops = list(self.runtime.config.shops)
-        shop = shop or (shops[0] if len(shops) == 1 else None)
-        if not principal.reaches(shop, None):
-            raise Forbidden(f"{principal.name} is limited to other shops", "Name one of yours.")
-        return submit(self.runtime, shop, name_in(None, file[0]), file[1])
-
-    def _open_migration(
-        self, principal: Principal, files: Sequence[NamedFile], repo: str | None, dialect: str | None
-    ) -> str:
-        from changegate.steps.schema_change import read_change
-
-        config = self.runtime.config
-        repo = repo_for_migration(config, repo, files[0][0])
-        if not repo:
-            raise BadInput(
-                "The config has no repo to draft the fix in", "Add one under `repos`, or use `check`."
-            )
-        if not principal.reaches(None, repo):
-            raise Forbidden(f"{principal.name} is limited to other repos", "Name one of yours.")
-        named = [(name_in(config.repos[repo].url, name), content) for name, content in files]
-        tree = self.runtime.repo(repo).tree()
-        change = read_change(
-            named, config=config, repo=repo, tree=tree, dialect=dialect, origin="submit", now=now()
-        )
-        stem = (
-            "schema-"
-            + digest(
-                [
-                    repo,
-                    change.migration.dialect,
-                    [file.digest for file in change.files],
-                    change.migration.operations,
-                ]
-            )[:12]
-        )
-        with self.runtime.db.write(lock=stem) as session:
-            ids = (stem if n == 1 else f"{stem}-{n}" for n in itertools.count(1))
-            return next(
-                i for i in ids if changes.open_change(session, i, change) or changes.still_open(session, [i])
-            )
 
 
 def require(principal: Principal, capability: Capability) -> None:

@@ -1,25 +1,21 @@
 """What depends on a column or a table: all that would suffer if it were dropped."""
 
 import re
-import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
 from changegate.catalog.client import Catalog
 from changegate.config.settings import Config
 from changegate.errors import BadInput
+from changegate.kinds.protocol import Submission
+from changegate.kinds.schema.offline import evidence_for, home_of
 from changegate.model.base import Frozen
 from changegate.model.change import SchemaChange
-from changegate.model.evidence import UNCONFIGURED
-from changegate.model.review import Gap, Impacted, Phase
+from changegate.model.review import Gap, Impacted
 from changegate.model.schema import Migration, Op, Operation
-from changegate.repo.tree import FolderTree, Tree
 from changegate.review.posture import REMOVAL_FORBIDDEN
-from changegate.runtime import Runtime
 from changegate.schema.assess import assess
-from changegate.service.choices import repo_for_migration
-from changegate.steps.schema_evidence import gather
-from changegate.steps.trace import repos_of
+from changegate.service.check import scratch_runtime
 
 _PART = r'"[^"]+"|`[^`]+`|\[[^\]]+\]|[^."`\[\]]+'
 
@@ -45,28 +41,16 @@ def dependents(
     """Judged as `check` judges a migration, since column lineage alone misses joins and filters."""
     parts, now = _parts(table), datetime.now(UTC)
     column = None if column is None else ".".join(_parts(column))
-    repo = repo_for_migration(config, repo, str(folder / "x") if folder else "")
-    home = repo or (UNCONFIGURED if folder else None)
     drop = Operation(
         op=Op.DROP_COLUMN if column else Op.DROP_TABLE, table=".".join(parts), parts=parts, column=column
     )
-    migration = Migration(dialect=config.repos[repo].dialect if repo else None, operations=(drop,))
-    change = SchemaChange(opened_at=now, origin="check", repo=home, migration=migration)
-    with tempfile.TemporaryDirectory() as scratch:
-        # Ignoring a table spares it a review. It depends on the column all the same.
-        runtime = Runtime(config.model_copy(update={"root": Path(scratch), "ignore_tables": ()}))
-        trees: dict[str, Tree] = {home: FolderTree(folder, config.repos.get(home))} if home and folder else {}
-        trees |= {name: runtime.repo(name).tree() for name in repos_of(config, change) if name not in trees}
-        evidence = gather(
-            change,
-            config=runtime.config,
-            catalog=catalog,
-            trees=trees,
-            phase=Phase.EXPAND,
-            attestations=(),
-            now=now,
-            calls=[],
-        )
+    # Ignoring a table spares it a review. It depends on the column all the same.
+    with scratch_runtime(config.model_copy(update={"ignore_tables": ()})) as runtime:
+        home, tree = home_of(runtime, Submission((), repo=repo, folder=folder))
+        dialect = config.repos[home].dialect if home in config.repos else None
+        migration = Migration(dialect=dialect, operations=(drop,))
+        change = SchemaChange(opened_at=now, origin="check", repo=home, migration=migration)
+        evidence = evidence_for(runtime, catalog, change, tree, [])
     found = assess(change, evidence)
     return Dependents(
         table=drop.table,

@@ -15,7 +15,7 @@ from changegate.model.review import Severity
 from changegate.review.posture import MISSING_OWNER
 from changegate.runtime import Runtime
 from changegate.service.changes import require
-from changegate.service.doctor import diagnose
+from changegate.setup.doctor import diagnose
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 
 from changegate.commerce.compare import compare
 from changegate.errors import BadInput, Forbidden
+from changegate.kinds.protocol import NamedFile, Submission
+from changegate.kinds.registry import kind_for
 from changegate.model.access import Capability, Principal
 from changegate.model.report import Report
 from changegate.runtime import Runtime
 from changegate.service.changes import require
 from changegate.service.check import check
-from changegate.service.files import NamedFile, is_schema_change
 from changegate.service.overview import repos_of, shops_of
 from changegate.store.database import now
 
@@ -27,7 +28,7 @@ def try_change(
     require(principal, Capability.VIEW)
     require(principal, Capability.SUBMIT)
     shop, repo = destination(runtime, principal, files, shop, repo)
-    return check(runtime.config, files, catalog=runtime.catalog, dialect=dialect, repo=repo, shop=shop)
+    return check(runtime.config, Submission(files, shop, repo, dialect), runtime.catalog)
 
 
 def try_comparison(
@@ -44,7 +45,7 @@ def destination(
     runtime: Runtime, principal: Principal, files: Sequence[NamedFile], shop: str | None, repo: str | None
 ) -> tuple[str | None, str | None]:
     """The shop or the repo that the files are for. A limited person is never told the names of others."""
-    if is_schema_change(files):
+    if kind_for(files).lives_in == "repo":
         return None, _one_of(repos_of(runtime.config, principal), repo, principal, "repo")
     return _one_of(shops_of(runtime.config, principal), shop, principal, "shop"), None
 

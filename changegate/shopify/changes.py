@@ -7,8 +7,8 @@ from datetime import datetime
 from changegate.model.change import CommerceChange, ItemChange
 from changegate.model.commerce import Aspect, Fact
 from changegate.model.review import Gap
-from changegate.shopify.book import Move
 from changegate.shopify.items import BOTH, DELETED, Item
+from changegate.shopify.shop_state import Move
 
 
 def in_currency(fact: Fact, currency: str | None) -> Fact:

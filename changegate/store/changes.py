@@ -1,5 +1,6 @@
 """Changes: the queue's read model, and the outbox from which workflows are started and woken."""
 
+import itertools
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -8,15 +9,16 @@ from sqlalchemy import Index
 from sqlmodel import Field, Session, SQLModel, col, select, update
 
 from changegate.errors import NotFound
-from changegate.model.change import Change, SchemaChange
+from changegate.model.change import Change
 from changegate.model.process import OPEN_STAGES, Stage
 from changegate.model.review import Severity
 from changegate.model.shapes import CHANGE
-from changegate.review.titles import title_of
 from changegate.store import blobs
 from changegate.store.approved import PushRow
 from changegate.store.columns import UtcTime
 from changegate.store.database import insert_new
+
+LONGEST_TITLE = 160
 
 
 class ChangeRecord(SQLModel, table=True):
@@ -61,22 +63,33 @@ def open_change(session: Session, change_id: str, change: Change) -> bool:
     """False if the id is taken. The workflow is started once this transaction is durable."""
     if session.get(ChangeRecord, change_id):
         return False
-    pull = change.pull_request if isinstance(change, SchemaChange) else None
+    summary = change.summary()
     return insert_new(
         session,
         ChangeRecord,
         id=change_id,
         kind=change.kind,
-        title=title_of(change),
+        title=_one_line(summary.title),
         change=blobs.put(session, change_id, change),
-        shop=None if isinstance(change, SchemaChange) else change.shop,
-        repo=change.repo if isinstance(change, SchemaChange) else None,
-        pull_number=pull.number if pull else None,
+        shop=summary.shop,
+        repo=summary.repo,
+        pull_number=summary.pull_number,
         stage=Stage.TRACING,
         opened_at=change.opened_at,
         updated_at=change.opened_at,
         **place_in_queue(Stage.TRACING, None, change.opened_at, change.opened_at),
     )
+
+
+def open_numbered(session: Session, stem: str, change: Change) -> str:
+    """The same stem gives the same id for as long as its change is open, and then the next number."""
+    ids = (stem if n == 1 else f"{stem}-{n}" for n in itertools.count(1))
+    return next(i for i in ids if open_change(session, i, change) or still_open(session, [i]))
+
+
+def _one_line(title: str) -> str:
+    title = " ".join("".join(c if c.isprintable() else " " for c in title).split())
+    return title if len(title) <= LONGEST_TITLE else title[: LONGEST_TITLE - 1] + "…"
 
 
 def record_of(session: Session, change_id: str) -> ChangeRecord:

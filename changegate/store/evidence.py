@@ -2,7 +2,7 @@
 
 from sqlmodel import Session
 
-from changegate.model.evidence import CommerceEvidence, Evidence
+from changegate.model.evidence import Evidence
 from changegate.model.shapes import EVIDENCE
 from changegate.store import blobs
 
@@ -15,12 +15,5 @@ def put_evidence(session: Session, change_id: str, evidence: Evidence) -> str:
 
 def get_evidence(session: Session, evidence_hash: str) -> Evidence:
     evidence = blobs.get(session, evidence_hash, EVIDENCE)
-    contents = {digest: blobs.get_bytes(session, digest) for digest in content_digests(evidence)}
+    contents = {digest: blobs.get_bytes(session, digest) for digest in evidence.content_digests()}
     return evidence.model_copy(update={"contents": contents})
-
-
-def content_digests(evidence: Evidence) -> set[str]:
-    if isinstance(evidence, CommerceEvidence):
-        read = (d for reading in evidence.surfaces for d in (reading.document, reading.fix_document))
-        return {document.digest for document in read if document}
-    return {document.digest for document in evidence.documents}

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlmodel import Field, Session, SQLModel, col, select
 
+from changegate.approval import signing
 from changegate.errors import Refused
 from changegate.model.base import canonical
 from changegate.model.state import Transition
-from changegate.review import signing
 from changegate.store import changes
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import ValidationError
 
 from changegate.errors import BadInput, NotFound
+from changegate.kinds.protocol import Submission
 from changegate.model import signals
 from changegate.model.access import Principal
 from changegate.model.base import Frozen
@@ -23,7 +24,7 @@ class SubmittedFile(Frozen):
     content: str
 
 
-class Submission(Frozen):
+class SubmittedChange(Frozen):
     files: list[SubmittedFile]
     shop: str | None = None
     repo: str | None = None
@@ -46,7 +47,7 @@ def router(changes: Changes) -> APIRouter:
         return changes.queue(principal, wanted)
 
     file = {"type": "object", "properties": {"name": {"type": "string"}, "content": {"type": "string"}}}
-    shape: dict[str, Any] = Submission.model_json_schema() | {"$defs": {}}
+    shape: dict[str, Any] = SubmittedChange.model_json_schema() | {"$defs": {}}
     shape["properties"]["files"]["items"] = file
 
     @routes.post("", status_code=202, openapi_extra=_json_body(shape))
@@ -57,11 +58,11 @@ def router(changes: Changes) -> APIRouter:
         if "files" not in sent:
             return Submitted(
                 id=await changes.submit(
-                    principal, [("payload.json", body)], shop=request.query_params.get("shop")
+                    principal, Submission([("payload.json", body)], request.query_params.get("shop"))
                 )
             )
         try:
-            order = Submission.model_validate(sent)
+            order = SubmittedChange.model_validate(sent)
         except ValidationError as error:
             problem = error.errors()[0]
             raise BadInput(
@@ -69,7 +70,7 @@ def router(changes: Changes) -> APIRouter:
             ) from None
         files = [(file.name, file.content.encode()) for file in order.files]
         return Submitted(
-            id=await changes.submit(principal, files, shop=order.shop, repo=order.repo, dialect=order.dialect)
+            id=await changes.submit(principal, Submission(files, order.shop, order.repo, order.dialect))
         )
 
     @routes.get("/{change_id}")

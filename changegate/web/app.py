@@ -11,10 +11,10 @@ from fastapi.responses import JSONResponse
 
 from changegate.errors import BadInput, ChangegateError
 from changegate.service.changes import Changes
-from changegate.service.dispatch import Dispatcher
 from changegate.web import api, operations, shopify_install, webhooks
 from changegate.web.bearer import admin_guard
 from changegate.web.desk.routes import mount
+from changegate.web.dispatch import Dispatcher
 from changegate.web.errors import as_json, status_of
 
 

@@ -8,8 +8,8 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from changegate.config.secrets import scrub
 from changegate.errors import ChangegateError
+from changegate.kinds.commerce import shop_connection
 from changegate.runtime import Runtime
-from changegate.steps import shop_connection
 from changegate.web.errors import status_by_signature
 
 

@@ -7,12 +7,13 @@ from fastapi.responses import JSONResponse
 
 from changegate.config.settings import Config
 from changegate.errors import ChangegateError
-from changegate.intake import github, shopify
-from changegate.intake.inbox import Inbox
+from changegate.kinds.commerce import intake as shopify
+from changegate.kinds.schema import deliveries as github
 from changegate.runtime import Runtime
 from changegate.store.deliveries import DeliveryRow
 from changegate.web.bodies import limited_body
 from changegate.web.errors import as_json, status_by_signature
+from changegate.web.inbox import Inbox
 
 Verify = Callable[[Config, Mapping[str, str], bytes], DeliveryRow | None]
 

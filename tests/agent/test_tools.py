@@ -11,7 +11,7 @@ from changegate.agent.files import File
 from changegate.agent.tools import Tools
 from changegate.config import people
 from changegate.config.settings import Config
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.agent.client import CHANGEGATE, IMPORTABLE, connected
 
 

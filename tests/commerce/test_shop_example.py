@@ -9,10 +9,10 @@ from changegate.catalog.client import Catalog
 from changegate.commerce.assess import assess
 from changegate.commerce.draft import draft
 from changegate.config.load import load_config
-from changegate.intake.shopify import preview
+from changegate.kinds.commerce.evidence import gather
+from changegate.kinds.commerce.intake import preview
 from changegate.model.review import Posture
 from changegate.repo.tree import FolderTree
-from changegate.steps.commerce_evidence import gather
 from tests.commerce.reviewing import NOW
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "shop"

@@ -21,7 +21,7 @@ from changegate.embedded.catalog.server import serve_catalog
 from changegate.embedded.ports import claim_port
 from changegate.embedded.processes import Child, module_command
 from changegate.logs import READY
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.crash.proxies import HttpProxy, StoreProxy
 from tests.support.gitea import running_gitea
 from tests.support.postgres import running_postgres

@@ -9,7 +9,7 @@ import httpx
 
 from tests.support.shop import payload
 
-PATIENCE_SECONDS = 240
+TIMEOUT_SECONDS = 240
 SILENT_SECONDS = 90
 
 
@@ -55,7 +55,7 @@ class Lane:
         for _ in range(self._random.choice((1, 1, 2))):
             reply = _until_acknowledged(lambda: self._driver.webhook(body, shop=shop, delivery=delivery))
             self.acknowledged.append(reply.json()["delivery"])
-        known, deadline = {driven.id for driven in self.driven}, time.monotonic() + PATIENCE_SECONDS
+        known, deadline = {driven.id for driven in self.driven}, time.monotonic() + TIMEOUT_SECONDS
         while not (new := [row.id for row in self._driver.queue(shop=shop) if row.id not in known]):
             assert time.monotonic() < deadline, f"the acknowledged delivery {delivery} was lost"
             time.sleep(0.2)
@@ -80,13 +80,13 @@ class Lane:
             seen = seen if seen[0] == view.updated_at else (view.updated_at, now)
             story = f"{change_id} ({view.stage}): " + " | ".join(event.text for event in view.timeline)
             assert view.cause or now - seen[1] < SILENT_SECONDS, f"stuck with no cause shown: {story}"
-            assert now - began < PATIENCE_SECONDS, f"stuck on {view.cause!r}: {story}"
+            assert now - began < TIMEOUT_SECONDS, f"stuck on {view.cause!r}: {story}"
             time.sleep(0.2)
         return view
 
 
 def _until_acknowledged(send, also=None):
-    deadline, reply = time.monotonic() + PATIENCE_SECONDS, None
+    deadline, reply = time.monotonic() + TIMEOUT_SECONDS, None
     while time.monotonic() < deadline:
         with suppress(httpx.TransportError):
             if (reply := send()).is_success or reply.status_code == also:

@@ -10,6 +10,7 @@ import lxml.html
 import uvicorn
 from fastapi import FastAPI
 
+from changegate.audit.record import record
 from changegate.config.settings import Config
 from changegate.model.base import digest
 from changegate.model.change import CommerceChange, SchemaChange
@@ -19,7 +20,6 @@ from changegate.model.state import Outcome, ReceiptState, Standing, Transition, 
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.service.sign_in import one_time_link
-from changegate.steps.record import record
 from changegate.store import blobs, changes, transitions
 from changegate.store.database import now
 from changegate.web.desk.routes import mount

@@ -6,7 +6,7 @@ from changegate.config.repos import ForgeConfig
 from changegate.errors import Refused
 from changegate.forge.client import Forge
 from changegate.model.outcome import MergeState
-from changegate.review.markdown import pull_request_body
+from changegate.reporting.markdown import pull_request_body
 from tests.forge.views import finding, view
 from tests.repo.making import fix, open_repo
 from tests.support.gitea import AUTHOR, BOT

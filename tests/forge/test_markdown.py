@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from changegate.model import signals
-from changegate.review import markdown
+from changegate.reporting import markdown
 from changegate.review.inert import defuse
 from tests.forge.views import DESK, NOW, finding, view
 

@@ -12,14 +12,14 @@ from changegate.config.load import load_config
 from changegate.config.repos import RepoConfig
 from changegate.config.settings import Config
 from changegate.embedded.catalog.server import serve_catalog
+from changegate.kinds.schema.discover import discover
+from changegate.kinds.schema.evidence import gather
+from changegate.kinds.schema.intake import read_change
 from changegate.model.catalog import Asset, TableScope
 from changegate.model.review import Phase
 from changegate.repo.tree import FolderTree
 from changegate.schema.assess import assess
 from changegate.schema.draft import draft
-from changegate.steps.discover_schema import discover
-from changegate.steps.schema_change import read_change
-from changegate.steps.schema_evidence import gather
 from tests.impact.world import NOW
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "warehouse"

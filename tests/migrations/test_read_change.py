@@ -6,8 +6,8 @@ import pytest
 from changegate.config.repos import MigrationsConfig, RepoConfig
 from changegate.config.settings import Config
 from changegate.errors import BadInput
+from changegate.kinds.schema.intake import read_change
 from changegate.repo.tree import FolderTree
-from changegate.steps.schema_change import read_change
 from tests.migrations.reading import changes
 from tests.migrations.test_manifests import manifest
 

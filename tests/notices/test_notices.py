@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from activities.notifications import notify
 from changegate.config.settings import Config
 from changegate.runtime import Runtime
-from changegate.steps.notify import notify
 from tests.forge.views import DESK, NOW, finding, view
 
 FINDINGS = [

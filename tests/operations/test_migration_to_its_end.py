@@ -1,4 +1,4 @@
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.catalog.metadata import fed_by
 from tests.support.processes import quicken, up
 from tests.support.warehouse import (

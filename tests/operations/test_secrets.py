@@ -10,7 +10,7 @@ from pydantic import BaseModel, SecretStr
 from changegate.audit.export import export
 from changegate.config.load import load_config
 from changegate.config.settings import Config
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.planner.endpoint import mock_model
 from tests.support.listener import listening
 from tests.support.processes import changegate, quicken, up

@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.support.processes import changegate, is_alive, quicken, up
 from tests.support.running import eventually
 

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from changegate.config.settings import ModelConfig
 from changegate.errors import BadInput, Refused, Unavailable
 from changegate.planner.ask import ask_model, ping
-from changegate.review.narrative import by_rules
+from changegate.reporting.narrative import by_rules
 from tests.planner.endpoint import FAULTS, saying
 from tests.planner.reports import REPORT, STALE, TAX, UNOWNED
 

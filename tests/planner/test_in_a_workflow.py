@@ -6,10 +6,11 @@ from datetime import timedelta
 
 import pytest
 
-from changegate.review.markdown import pull_request_body
+from changegate.kinds.protocol import Submission
+from changegate.reporting.markdown import pull_request_body
 from changegate.service.audit import audit_change, own_key
 from changegate.service.check import check
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.desk.stored import csrf_in
 from tests.planner.endpoint import FAULTS, good_answer
 from tests.support.running import eventually, start
@@ -34,7 +35,7 @@ def shop(mock, tmp_path_factory):
 def unaided(shop):
     """What `check` finds, which never asks a model."""
     payload = (shop.folder / "change.json").read_bytes()
-    report = check(shop.config, [("change.json", payload)], catalog=shop.runtime.catalog)
+    report = check(shop.config, Submission([("change.json", payload)]), catalog=shop.runtime.catalog)
     assert report.posture == "READY" and report.diff
     return report
 

@@ -1,7 +1,7 @@
 import pytest
 
 from changegate.model.review import Finding, Gap, Severity
-from changegate.review.narrative import MOST_ACTIONS, by_rules, templates_for
+from changegate.reporting.narrative import MOST_ACTIONS, by_rules, templates_for
 from tests.planner.reports import STALE, TAX, UNOWNED, with_findings
 
 

@@ -7,11 +7,11 @@ from datetime import timedelta
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from changegate.approval import signing
 from changegate.audit import verify as verifying
 from changegate.audit.export import export
 from changegate.audit.parts import part_digests
 from changegate.model.catalog import Receipt
-from changegate.review import signing
 from changegate.service.audit import audit_change, audit_file, own_key
 from changegate.store import retention
 from tests.support.running import archived, eventually, start

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.support.running import eventually
 from tests.support.shop import FEED, only_the_feed, shop_of
 

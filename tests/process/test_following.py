@@ -1,6 +1,6 @@
 """`resolved` means that we looked again."""
 
-from changegate.service.examples import write_example
+from changegate.setup.examples import write_example
 from tests.support.listener import listening
 from tests.support.running import eventually
 from tests.support.shop import FEED, edit_feed, only_the_feed, payload, priced, shop_of

@@ -1,10 +1,10 @@
 import pytest
 
+from activities import follow as news
 from changegate.audit import verify
 from changegate.model.orders import News
 from changegate.model.outcome import MergeState
 from changegate.service.audit import audit_change, own_key
-from changegate.steps import news
 from tests.support.running import eventually
 from tests.support.shop import only_the_feed, priced
 

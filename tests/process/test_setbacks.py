@@ -6,10 +6,10 @@ import shutil
 import subprocess
 import threading
 
+from activities import patch
 from changegate.audit.archive import end_those_cut_short
 from changegate.errors import Unavailable
-from changegate.service.examples import git, write_example
-from changegate.steps import patch
+from changegate.setup.examples import git, write_example
 from tests.support.listener import listening
 from tests.support.running import eventually, temporal_program
 from tests.support.shop import FEED, edit_feed, only_the_feed, payload, priced, shop_of

@@ -1,6 +1,7 @@
 import pytest
 
 from changegate.model.review import Attestation, Finding, Gap
+from changegate.review.inventory import Inventory
 from changegate.review.posture import conclude
 
 FINDING = Finding(rule="price_parity", severity="high")
@@ -11,7 +12,7 @@ ATTESTED = [Attestation(by="steward", subject="s", note="Looked.", gaps=[BLOCKIN
 
 
 def posture(findings=(), gaps=(), **more):
-    return conclude(changes=(), impacted=(), findings=findings, gaps=gaps, **more).posture
+    return conclude(Inventory(), changes=(), impacted=(), findings=findings, gaps=gaps, **more).posture
 
 
 @pytest.mark.parametrize(

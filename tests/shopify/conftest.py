@@ -5,7 +5,7 @@ import pytest
 from sqlmodel import col, select
 
 from changegate.config.settings import Config
-from changegate.intake import shopify
+from changegate.kinds.commerce import intake as shopify
 from changegate.runtime import Runtime
 from changegate.store import changes, ledger
 from changegate.store.changes import ChangeRecord
@@ -42,13 +42,13 @@ class Intake:
     def deliver(self, payload, topic="products/update", **signing):
         """Gives the id of the change that it opened, if any."""
         self.store(signed(payload, topic, **signing))
-        return self.pump()
+        return self.process_deliveries()
 
-    def pump(self):
+    def process_deliveries(self):
         before = self.ids()
-        shopify.pump(self.runtime)
+        shopify.process_deliveries(self.runtime)
         while any(not row.done for row in self.rows(DeliveryRow)):
-            shopify.pump(self.runtime)
+            shopify.process_deliveries(self.runtime)
         return next((change_id for change_id in reversed(self.ids()) if change_id not in before), None)
 
     def submit(self, content, name="file"):

@@ -10,12 +10,13 @@ from fastapi.testclient import TestClient
 from sqlmodel import update
 
 from changegate.errors import Refused, Unavailable
-from changegate.intake.reconcile import reconcile
+from changegate.kinds.commerce import evidence as commerce_evidence
+from changegate.kinds.commerce import shop_connection, shop_tokens
+from changegate.kinds.commerce.reconcile import reconcile
 from changegate.model.commerce import Aspect
 from changegate.model.process import Stage
 from changegate.shopify import variants
 from changegate.shopify.topics import SUBSCRIBED
-from changegate.steps import commerce_evidence, shop_connection, shop_tokens
 from changegate.store.database import now
 from changegate.store.shop_rows import LookupRow
 from changegate.store.shop_tokens import TokenRow
@@ -29,7 +30,7 @@ BOTH = (Aspect.PRICE, Aspect.STOCK)
 def retry_now(intake):
     with intake.runtime.db.write() as session:
         session.exec(update(LookupRow).values(due_at=now()))
-    return intake.pump()
+    return intake.process_deliveries()
 
 
 def soon():
@@ -99,7 +100,7 @@ def test_the_pump_does_not_wait_for_the_cost_limit(connected, mock_shop):
     mock_shop.stock(1)
     mock_shop.bucket, mock_shop.restore_rate = 0, 0.001
     assert connected.deliver(product(1)) is None
-    assert (connected.pump(), mock_shop.throttled) == (None, 1)
+    assert (connected.process_deliveries(), mock_shop.throttled) == (None, 1)
     mock_shop.bucket = 2000
     assert connected.change(retry_now(connected)).gaps == ()
 

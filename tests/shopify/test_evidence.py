@@ -13,14 +13,14 @@ from changegate.catalog.client import Catalog
 from changegate.commerce.assess import assess
 from changegate.config.settings import Config
 from changegate.errors import Refused, Unavailable
-from changegate.intake import shopify
+from changegate.kinds.commerce import intake as shopify
+from changegate.kinds.commerce import needed_facts
+from changegate.kinds.commerce.evidence import gather
 from changegate.model.commerce import Surface
 from changegate.model.review import Posture
 from changegate.pages.fetch import Pages
 from changegate.repo.tree import FolderTree
-from changegate.service.discover_commerce import discover
-from changegate.steps import needed_facts
-from changegate.steps.commerce_evidence import gather
+from changegate.setup.discover_commerce import discover
 from changegate.store.database import now
 from tests.fixtures.shopify import SHOP, product, variant
 from tests.shopify.conftest import SOURCE

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from changegate.errors import BadInput
-from changegate.intake import shopify
+from changegate.kinds.commerce import intake as shopify
 from changegate.model.commerce import Aspect
 from changegate.model.process import Stage
 from changegate.store.database import now

@@ -16,6 +16,7 @@ import pytest
 import uvicorn
 from ruamel.yaml import YAML
 
+from changegate.cli.watching import until_at_rest
 from changegate.client import Workflows
 from changegate.config import people
 from changegate.config.load import load_config
@@ -26,11 +27,11 @@ from changegate.embedded.catalog.server import serve_catalog
 from changegate.embedded.ports import claim_port
 from changegate.embedded.processes import Child
 from changegate.errors import Unavailable
+from changegate.kinds.protocol import Submission
 from changegate.model.report import QueueFilter
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
-from changegate.service.examples import git, write_example
-from changegate.service.watching import until_at_rest
+from changegate.setup.examples import git, write_example
 from changegate.store import runs
 from changegate.store.leases import present_as_worker
 from changegate.web.app import create_app
@@ -89,7 +90,7 @@ class Driver:
         """Paths or (name, bytes); with none, the example's own change."""
         files = files or list(self.folder.glob("change.*"))
         named = [file if isinstance(file, tuple) else (str(file), Path(file).read_bytes()) for file in files]
-        return aside(asyncio.run, self.changes.submit(self.operator, named, **options))
+        return aside(asyncio.run, self.changes.submit(self.operator, Submission(named, **options)))
 
     def webhook(self, body, *, shop=None, topic="products/update", delivery=None, secret=None):
         shop = shop or next(iter(self.config.shops))

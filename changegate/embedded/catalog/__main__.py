@@ -6,11 +6,13 @@ import sys
 import threading
 from pathlib import Path
 
+from changegate.collector import collect_less_often
 from changegate.embedded.catalog.server import serve_catalog
 from changegate.errors import ChangegateError
 
 
 def main() -> None:
+    collect_less_often()
     parser = argparse.ArgumentParser(prog="python -m changegate.embedded.catalog", description=__doc__)
     parser.add_argument("--db", type=Path, required=True, help="the SQLite file; made if it is not there")
     parser.add_argument("--port", type=int, required=True, help="0 takes a free one")

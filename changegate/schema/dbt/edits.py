@@ -54,14 +54,14 @@ class _Drafter:
 
     def for_expand_step(self) -> Iterator[Handoff]:
         """Consumers that the rename leaves running, but that cannot bear both names at once."""
-        impact, terrain = self.impact, self.impact.terrain
+        impact, graph = self.impact, self.impact.graph
         for urn, sql in impact.judged.items() if self._expands else ():
             if sql is None or (urn in impact.hits and impact.hits[urn].effect in FAILING):
                 continue
-            asset, examined = terrain.assets[urn], sql.template or sql.compiled
+            asset, examined = graph.assets[urn], sql.template or sql.compiled
             use = trouble_while_expanded(examined) if examined else None
             if not use and sql.output:
-                how = fixed_columns(asset, Shape(sql.output.before, sql.output.during), terrain)
+                how = fixed_columns(asset, Shape(sql.output.before, sql.output.during), graph)
                 use = Use(sql.output.causes, how) if how else None
             if use and not use.causes <= self._postponed:
                 hit = Hit(asset, Effect.RESHAPED, use.causes, (), use.how, file=impact.files.models.get(urn))
@@ -124,8 +124,8 @@ class _Drafter:
             yield Handoff(what=f"Update the column names in {file.path}", why=unsafe.why, file=file.path)
 
     def _asset(self, name: TableName) -> Asset | None:
-        terrain = self.impact.terrain
-        called = (terrain.assets[urn] for urn in terrain.changed_called(name.parts[-1]))
+        graph = self.impact.graph
+        called = (graph.assets[urn] for urn in graph.changed_called(name.parts[-1]))
         return next((asset for asset in called if means(name, asset)), None)
 
     def _moves(self, name: TableName) -> Moves:
@@ -133,7 +133,7 @@ class _Drafter:
         if asset is None:
             return {}
         self._documented.add(asset.urn)
-        lost = self.impact.terrain.shape(asset.urn).lost
+        lost = self.impact.graph.shape(asset.urn).lost
         operations = {f.name: self.impact.operations[f.cause] for f in lost if f.cause is not None}
         return {name: o.to for name, o in operations.items() if o.op in (Op.RENAME_COLUMN, Op.DROP_COLUMN)}
 

@@ -6,19 +6,19 @@ from typing import Any
 from fastapi import Query, Request, Response
 from fastapi.responses import RedirectResponse
 
+from changegate.approval.gate import attestable
 from changegate.errors import BadInput, ChangegateError, NotFound
 from changegate.model import signals
 from changegate.model.access import Principal
 from changegate.model.base import digest
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView
-from changegate.steps.clearance import attestable
 from changegate.web.desk import flash
 from changegate.web.desk.forms import Form, read_form
 from changegate.web.desk.guard import Person, desk_router
 from changegate.web.desk.rendering import download, is_current, page
+from changegate.web.desk.report_view import LISTS, ReportView
 from changegate.web.desk.sessions import desk_of
-from changegate.web.desk.sheet import LISTS, Sheet
 from changegate.web.desk.wording import change_path
 from changegate.web.errors import status_of
 
@@ -63,8 +63,15 @@ def whole_list(
     view = desk_of(request).changes.view(person, change_id)
     if name not in LISTS:
         raise NotFound(f"A change has no list {name!r}", f"Its lists are: {', '.join(LISTS)}.")
-    sheet = _sheet(view)
-    return page(request, "list.html", person, view=view, sheet=sheet, listed=sheet.paged(name, number))
+    report_view = _report_view(view)
+    return page(
+        request,
+        "list.html",
+        person,
+        view=view,
+        report_view=report_view,
+        listed=report_view.paged(name, number),
+    )
 
 
 @router.post("/changes/{change_id}/{signal}")
@@ -110,7 +117,7 @@ def _screen(request: Request, person: Principal, change_id: str, *, seen: str, *
         "change.html",
         person,
         view=view,
-        sheet=_sheet(view),
+        report_view=_report_view(view),
         obstacles=changes.obstacles(person, view),
         attestable=attestable(view),
         approvers=changes.runtime.config.approval.approvers,
@@ -122,8 +129,8 @@ def _screen(request: Request, person: Principal, change_id: str, *, seen: str, *
     )
 
 
-def _sheet(view: ChangeView) -> Sheet:
-    return Sheet(view, view.links.get("catalog"), path=change_path(view.id))
+def _report_view(view: ChangeView) -> ReportView:
+    return ReportView(view, view.links.get("catalog"), path=change_path(view.id))
 
 
 def _has_moved(view: ChangeView, seen: str) -> bool:

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Message
 
 from changegate.errors import BadInput
-from changegate.service.files import NamedFile
+from changegate.kinds.protocol import NamedFile
 from changegate.web.desk.sessions import check_form
 
 MEGABYTE = 2**20

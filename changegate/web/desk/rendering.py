@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from changegate.model.access import Capability, Principal
 from changegate.model.base import sha256
-from changegate.review.phrases import place
+from changegate.reporting.phrases import place
 from changegate.review.words import count, owner_name
 from changegate.web.desk import wording
 from changegate.web.desk.sessions import cookie_of, form_token

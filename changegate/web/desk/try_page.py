@@ -7,17 +7,18 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from changegate.errors import BadInput, ChangegateError
+from changegate.kinds.protocol import NamedFile, Submission
+from changegate.kinds.schema.recognize import is_schema_file
 from changegate.model.access import Capability, Principal
 from changegate.model.report import Report
 from changegate.service.changes import require
-from changegate.service.files import NamedFile, is_schema_file
 from changegate.service.overview import repos_of, shops_of
 from changegate.service.trial import destination, try_change, try_comparison
 from changegate.web.desk.forms import Form, read_form
 from changegate.web.desk.guard import Person, desk_router
 from changegate.web.desk.rendering import download, page
+from changegate.web.desk.report_view import ReportView
 from changegate.web.desk.sessions import desk_of
-from changegate.web.desk.sheet import Sheet
 from changegate.web.desk.wording import change_path
 from changegate.web.errors import status_of
 
@@ -48,8 +49,8 @@ async def run(
         if want == "diff":
             return download("plan.diff", report.diff or "", "text/plain")
         catalog = desk_of(request).runtime.config.catalog.ui_url
-        sheet = Sheet(report, catalog and catalog.rstrip("/"), trial=f"/try?mode={mode}")
-        return _page(request, person, mode, form, sheet=sheet)
+        report_view = ReportView(report, catalog and catalog.rstrip("/"), trial=f"/try?mode={mode}")
+        return _page(request, person, mode, form, report_view=report_view)
 
     return await asyncio.to_thread(answer)
 
@@ -61,9 +62,7 @@ async def submit(request: Request, person: Person) -> Response:
     try:
         files = _change_files(form)
         shop, repo = destination(desk.runtime, person, files, form.text("shop"), form.text("repo"))
-        change_id = await desk.changes.submit(
-            person, files, shop=shop, repo=repo, dialect=form.text("dialect")
-        )
+        change_id = await desk.changes.submit(person, Submission(files, shop, repo, form.text("dialect")))
     except ChangegateError as error:
         return _page(request, person, "change", form, status=status_of(error), error=error)
     if not person.can(Capability.VIEW):
@@ -106,7 +105,7 @@ def _name_for(pasted: bytes) -> str:
 
 def _page(request: Request, person: Principal, mode: Mode, form: Form, **values: Any) -> Response:
     config = desk_of(request).runtime.config
-    usual: dict[str, Any] = {"sheet": None, "error": None, "submitted": None}
+    usual: dict[str, Any] = {"report_view": None, "error": None, "submitted": None}
     return page(
         request,
         "try.html",

@@ -1,0 +1,91 @@
+"""An activity: a blocking function of the runtime and one argument, with its time limit and retry policy."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Generic, TypeVar, get_type_hints
+
+from temporalio import activity
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ApplicationError
+
+from changegate.config.secrets import scrub
+from changegate.errors import ChangegateError, Unavailable
+from changegate.logs import change_id
+from changegate.model.signals import NEEDS_PERSON, OUTAGE
+from changegate.runtime import Runtime
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+HEARTBEAT_SECONDS = 1
+LONGEST_CAUSE = 1000
+TRIES_OF_A_DEFECT = 3
+
+
+def attempts(most: int) -> RetryPolicy:
+    """After these the workflow shows the cause, hears signals, and tries again by itself."""
+    return RetryPolicy(initial_interval=timedelta(milliseconds=300), maximum_attempts=most)
+
+
+# With the store away there is nowhere to show a cause, so these just keep trying.
+UNTIL_THE_STORE_ANSWERS = RetryPolicy(
+    initial_interval=timedelta(milliseconds=300), maximum_interval=timedelta(seconds=5)
+)
+
+
+@dataclass(frozen=True)
+class Activity(Generic[A, R]):
+    name: str
+    work: Callable[[Runtime, A], R]
+    argument_type: Any
+    result_type: Any
+    time_limit: timedelta
+    retry: RetryPolicy
+    local: bool  # for frequent, short reads: it costs the history one event
+    essential: bool  # the workflow cannot go on without it, so even a defect is retried until it is mended
+
+    def __call__(self, runtime: Runtime, argument: A) -> R:
+        return self.work(runtime, argument)
+
+    def for_worker(self, runtime: Runtime) -> Callable[[A], Awaitable[R]]:
+        async def run(argument: Any) -> Any:
+            change_id.set(activity.info().workflow_id)
+            running = asyncio.ensure_future(asyncio.to_thread(self.work, runtime, argument))
+            # A cancelled activity leaves its thread running, and nobody asks how that ended.
+            running.add_done_callback(lambda done: done.cancelled() or done.exception())
+            while not (await asyncio.wait([running], timeout=HEARTBEAT_SECONDS))[0]:
+                activity.heartbeat()
+            if error := running.exception():
+                raise self._failure(error)
+            return running.result()
+
+        run.__annotations__ = {"argument": self.argument_type, "return": self.result_type}
+        return activity.defn(name=self.name)(run)
+
+    def _failure(self, error: BaseException) -> ApplicationError:
+        """A failure enters the history as its cause alone: no stack, no secret."""
+        outage = isinstance(error, Unavailable)
+        if isinstance(error, ChangegateError):
+            cause, final = str(error), not outage
+        else:
+            logging.getLogger(__name__).error("An activity failed unexpectedly", exc_info=error)
+            cause = (
+                f"changegate failed with {type(error).__name__} in {self.name}. The worker's log has more."
+            )
+            final = activity.info().attempt >= TRIES_OF_A_DEFECT and not self.essential
+        return ApplicationError(
+            scrub(cause)[:LONGEST_CAUSE], type=OUTAGE if outage else NEEDS_PERSON, non_retryable=final
+        )
+
+
+def defn(
+    time_limit: timedelta, retry: RetryPolicy, *, local: bool = False, essential: bool = False
+) -> Callable[[Callable[[Runtime, A], R]], Activity[A, R]]:
+    def define(work: Callable[[Runtime, A], R]) -> Activity[A, R]:
+        _, argument_type, result_type = get_type_hints(work).values()
+        return Activity(work.__name__, work, argument_type, result_type, time_limit, retry, local, essential)
+
+    return define

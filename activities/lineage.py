@@ -1,0 +1,52 @@
+"""Step 1: gathers a change's evidence, from the catalog and from the files."""
+
+import threading
+from datetime import timedelta
+
+from activities.definition import attempts, defn
+from activities.follow import why_superseded
+from changegate.kinds.registry import kind_of
+from changegate.model.catalog import ToolCall
+from changegate.model.change import Change
+from changegate.model.evidence import Evidence
+from changegate.model.orders import ReviewRequest, Traced
+from changegate.review.plan import outline_of
+from changegate.runtime import Runtime
+from changegate.store import blobs, changes
+from changegate.store.evidence import put_evidence
+
+# Tracing is heavy on processor and memory; more at once would only starve the heartbeats.
+_TRACES = threading.Semaphore(6)
+
+
+@defn(timedelta(hours=2), attempts(2))
+def trace_lineage(runtime: Runtime, request: ReviewRequest) -> Traced:
+    calls: list[ToolCall] = []
+    _, evidence = _gather(runtime, request, calls)
+    # Asked after tracing: with its items taken over meanwhile, the evidence would look clean.
+    if superseded := why_superseded(runtime, request.id):
+        return Traced(id=request.id, superseded=superseded)
+    with runtime.db.write() as session:
+        return Traced(
+            id=request.id,
+            evidence=put_evidence(session, request.id, evidence),
+            tool_trace=blobs.put(session, request.id, calls, prunable=True),
+        )
+
+
+@defn(timedelta(hours=2), attempts(2))
+def poll_for_changes(runtime: Runtime, request: ReviewRequest) -> bool:
+    """Whether a review would now tell a person anything new. It stores nothing."""
+    change, evidence = _gather(runtime, request, [])
+    if why_superseded(runtime, request.id):
+        return True
+    kind = kind_of(change)
+    assessment = kind.assess(change, evidence)
+    return outline_of(assessment, kind.plan(change, evidence, assessment)) != request.unless
+
+
+def _gather(runtime: Runtime, request: ReviewRequest, calls: list[ToolCall]) -> tuple[Change, Evidence]:
+    with runtime.db.read() as session:
+        change = changes.change_of(session, request.id)
+    with _TRACES:
+        return change, kind_of(change).gather(runtime, request, change, calls)

@@ -1,0 +1,69 @@
+"""Notices, which need no approval: to owners, once for each occasion, and to authors."""
+
+from datetime import timedelta
+
+from activities.definition import attempts, defn
+from changegate.errors import BadInput, Unavailable
+from changegate.kinds.registry import kind_of
+from changegate.model.orders import Notice, Occasion
+from changegate.model.report import ChangeView
+from changegate.model.signals import APPROVE
+from changegate.notices.letters import letters
+from changegate.notices.send import send
+from changegate.review.words import owner_name
+from changegate.runtime import Runtime
+from changegate.service.view import view_of
+from changegate.store import changes
+from changegate.store.leases import lease
+from changegate.store.notices import already_told, record_sent
+
+
+@defn(timedelta(minutes=30), attempts(2))
+def notify_owners(runtime: Runtime, notice: Notice) -> list[str]:
+    return notify(runtime, view_of(runtime, notice.id), notice.occasion)
+
+
+@defn(timedelta(minutes=10), attempts(2))
+def notify_author(runtime: Runtime, change_id: str) -> None:
+    with runtime.db.read() as session:
+        change = changes.change_of(session, change_id)
+    kind_of(change).announce(runtime, change, view_of(runtime, change_id))
+
+
+def notify(runtime: Runtime, view: ChangeView, occasion: Occasion) -> list[str]:
+    """Returns what could not be sent. Calling it again sends only that."""
+    config = runtime.config.notices
+    if not (config.owners or config.fallback or config.escalation):
+        return []
+    # An attempt that Temporal has given up on may still be sending.
+    with lease(runtime.db, f"notices {view.id}"):
+        return _send_untold(runtime, view, occasion)
+
+
+def _send_untold(runtime: Runtime, view: ChangeView, occasion: Occasion) -> list[str]:
+    # A change that waits again after an approval, because its fix failed or fell short, is news again.
+    approvals = sum(decision.signal == APPROVE for decision in view.decisions)
+    recorded_as = (view.id, view.phase, f"{occasion} {approvals}" if approvals else occasion)
+    with runtime.db.read() as session:
+        told = already_told(session, *recorded_as)
+    failures = []
+    dead: dict[str, str] = {}  # many owners may share one address, and each try of it can take a while
+    for letter in letters(runtime.config.notices, view, occasion):
+        if letter.recipient in told:
+            continue
+        address = letter.address.get_secret_value() if letter.address else ""
+        fault = dead.get(address)
+        if not letter.address:
+            fault = "There is no address for it. Set `notices.fallback`."
+        elif not fault:
+            try:
+                send(letter.address, letter.title, letter.body)
+            except (BadInput, Unavailable) as error:
+                fault = dead[address] = str(error)
+        if fault:
+            failures.append(f"The notice for {owner_name(letter.recipient)} was not sent. {fault}")
+            continue
+        # Recorded after sending: a kill in between repeats one message, where the other order would lose it.
+        with runtime.db.write() as session:
+            record_sent(session, *recorded_as, letter.recipient)
+    return failures

@@ -1,0 +1,58 @@
+"""Step 6: opens and withdraws our own pull requests."""
+
+from datetime import timedelta
+
+from activities.definition import attempts, defn
+from changegate.kinds.registry import kind_of
+from changegate.model.orders import PullRequestOrder, Withdrawal
+from changegate.model.state import Outcome
+from changegate.repo.propose import retract
+from changegate.reporting.markdown import pull_request_body
+from changegate.review.names import branch_name, subject_of
+from changegate.runtime import Runtime
+from changegate.service.view import view_of
+from changegate.store import blobs, changes
+from changegate.store.approved import PushRow
+from changegate.store.leases import lease
+
+
+@defn(timedelta(minutes=15), attempts(2))
+def open_pull_request(runtime: Runtime, order: PullRequestOrder) -> Outcome:
+    change_id, outcome = order.id, order.outcome
+    view = view_of(runtime, change_id)
+    owners = sorted({finding.owner for finding in view.findings if finding.owner})
+    proposals = []
+    # An attempt that Temporal has given up on may still be running.
+    with lease(runtime.db, f"pull request {change_id}"):
+        for proposal in view.proposals:
+            if forge := runtime.forge(proposal.repo):
+                title = subject_of(change_id, view.phase)
+                number, url = forge.open_pull(proposal.branch, proposal.base, title, pull_request_body(view))
+                unasked = tuple(forge.request_reviewers(number, owners))
+                opened = {"number": number, "pull_request": url, "unasked": unasked}
+                proposal = proposal.model_copy(update=opened)
+            proposals.append(proposal)
+    with runtime.db.write() as session:
+        for proposal in proposals:
+            written = proposal.model_dump_json()
+            session.merge(
+                PushRow(change_id=change_id, repo=proposal.repo, proposal=written, plan=outcome.applied_plan)
+            )
+        return outcome.model_copy(update={"proposals": blobs.put(session, change_id, proposals)})
+
+
+@defn(timedelta(minutes=15), attempts(2))
+def withdraw_fix(runtime: Runtime, order: Withdrawal) -> None:
+    """Goes by the branch's name, since a push or a pull request may have happened unrecorded."""
+    with runtime.db.read() as session:
+        change, record = changes.change_of(session, order.id), changes.record_of(session, order.id)
+    branch = branch_name(order.id, order.standing)
+    for name in kind_of(change).repos(runtime.config, change):
+        forge = runtime.forge(name)
+        numbers = forge.pulls_of(branch) if forge else []
+        for number in numbers:
+            assert forge
+            forge.close_pull(number, order.why)
+        # A branch that a newer fix carries is still right. Any other could be merged with nobody watching.
+        if not numbers and not record.superseded_by:
+            retract(runtime.repo(name), branch)

@@ -1,0 +1,22 @@
+"""Writes transitions to the record."""
+
+import logging
+
+from changegate.model.shapes import REPORT
+from changegate.model.state import Transition
+from changegate.runtime import Runtime
+from changegate.store import blobs, transitions
+
+
+def record(runtime: Runtime, transition: Transition) -> None:
+    verdict = transition.standing.verdict
+    with runtime.db.write(lock=f"change {transition.change_id}") as session:
+        head = transitions.last_row(session, transition.change_id)
+        owners = None
+        if verdict and not (head and head.transition.standing.verdict == verdict):
+            report = blobs.get(session, verdict.report, REPORT)
+            named = {finding.owner for finding in report.findings if finding.owner}
+            # A clean look keeps the owners whom the change did concern.
+            owners = sorted(named.union(*(asset.owners for asset in report.impacted))) or None
+        transitions.append(session, runtime.signing_key, transition, owners)
+    logging.getLogger(__name__).info("%s: %s", transition.standing.stage, transition.text)

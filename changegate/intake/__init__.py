@@ -1,1 +1,0 @@
-"""From stored deliveries to opened changes."""

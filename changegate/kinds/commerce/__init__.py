@@ -1,0 +1,1 @@
+"""Price and stock changes: from a shop's deliveries to their evidence and their fix."""

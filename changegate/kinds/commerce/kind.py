@@ -1,0 +1,153 @@
+"""Price and stock changes as a kind. Methods import what they need, since every command loads this file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from changegate.config.settings import Config
+from changegate.errors import BadInput, Forbidden
+from changegate.kinds.file_names import name_in
+from changegate.kinds.protocol import Fix, Handling, Kind, NamedFile, Submission
+from changegate.model.access import Principal
+from changegate.model.catalog import ToolCall
+from changegate.model.change import CommerceChange
+from changegate.model.commerce import Aspect
+from changegate.model.evidence import CommerceEvidence
+from changegate.model.orders import Patch, ReviewRequest
+from changegate.model.plan import Draft, Plan
+from changegate.model.review import Assessment
+from changegate.repo.tree import FolderTree
+from changegate.review.posture import MISSING_OWNER
+from changegate.runtime import Runtime
+
+if TYPE_CHECKING:
+    from changegate.catalog.client import Catalog
+
+
+class Commerce(Kind[CommerceChange, CommerceEvidence]):
+    name = "commerce"
+    lives_in = "shop"
+
+    def recognizes(self, files: Sequence[NamedFile]) -> bool:
+        """A shop's files have no one mark, so this takes any single file that no other kind has."""
+        return len(files) == 1
+
+    def submit(self, runtime: Runtime, principal: Principal, submission: Submission) -> str:
+        from changegate.kinds.commerce.intake import submit
+
+        shops = list(runtime.config.shops)
+        shop = submission.shop or (shops[0] if len(shops) == 1 else None)
+        if not principal.reaches(shop, None):
+            raise Forbidden(f"{principal.name} is limited to other shops", "Name one of yours.")
+        name, content = submission.files[0]
+        return submit(runtime, shop, name_in(None, name), content)
+
+    def preview(
+        self, runtime: Runtime, catalog: "Catalog", submission: Submission, calls: list[ToolCall]
+    ) -> tuple[CommerceChange, CommerceEvidence]:
+        from changegate.kinds.commerce.evidence import gather
+        from changegate.kinds.commerce.intake import preview
+
+        config, folder, now = runtime.config, submission.folder, datetime.now(UTC)
+        name, content = submission.files[0]
+        change, facts = preview(config, submission.shop, name_in(None, name), content, now)
+        repos = self.repos(config, change)
+        if folder and len(repos) > 1:
+            raise BadInput(
+                "The shop's surfaces are in several repos, and --repo is one folder", "Leave it out."
+            )
+        return change, gather(
+            change,
+            config=config,
+            catalog=catalog,
+            trees={
+                r: FolderTree(folder, config.repos[r]) if folder else runtime.repo(r).tree() for r in repos
+            },
+            facts=facts,
+            scope={item.after.id: tuple(Aspect) for item in change.items},
+            ceded={},
+            attestations=(),
+            now=now,
+            calls=calls,
+        )
+
+    def process_deliveries(self, runtime: Runtime) -> None:
+        from changegate.kinds.commerce.intake import process_deliveries
+
+        process_deliveries(runtime)
+
+    def repos(self, config: Config, change: CommerceChange) -> list[str]:
+        return sorted({surface.repo for surface in config.shop(change.shop).surfaces if surface.repo})
+
+    def gather(
+        self, runtime: Runtime, request: ReviewRequest, change: CommerceChange, calls: list[ToolCall]
+    ) -> CommerceEvidence:
+        from changegate.kinds.commerce.evidence import gather, known, patched_items
+
+        trees = {name: runtime.repo(name).tree() for name in self.repos(runtime.config, change)}
+        facts, scope, ceded = known(runtime, request.id, change, patched_items(runtime, request.patched))
+        return gather(
+            change,
+            config=runtime.config,
+            catalog=runtime.catalog,
+            trees=trees,
+            facts=facts,
+            scope=scope,
+            ceded=ceded,
+            attestations=request.attestations,
+            now=datetime.now(UTC),
+            calls=calls,
+        )
+
+    def assess(self, change: CommerceChange, evidence: CommerceEvidence) -> Assessment:
+        from changegate.commerce.assess import assess
+
+        return assess(change, evidence)
+
+    def draft(self, change: CommerceChange, evidence: CommerceEvidence, assessment: Assessment) -> Draft:
+        from changegate.commerce.draft import draft
+
+        return draft(change, evidence, assessment, None)
+
+    def handling(
+        self, change: CommerceChange, evidence: CommerceEvidence, assessment: Assessment
+    ) -> Handling:
+        # A new item that a feed does not list yet is a gap, and heals like a stale price.
+        stale = {finding.asset for finding in assessment.findings} | {gap.asset for gap in assessment.gaps}
+        if evidence.lineage:
+            stale.update(*(asset.twins for urn, asset in evidence.lineage.assets.items() if urn in stale))
+        times = (reading.surface.settle for reading in evidence.surfaces if reading.surface.asset in stale)
+        return Handling(
+            fixed_elsewhere=any(not f.patchable and f.rule != MISSING_OWNER for f in assessment.findings),
+            settle=max(times, default=timedelta(0)),
+        )
+
+    @contextmanager
+    def approved_fix(
+        self,
+        runtime: Runtime,
+        order: Patch,
+        change: CommerceChange,
+        evidence: CommerceEvidence,
+        approved: Plan,
+    ) -> Iterator[Fix]:
+        from changegate.kinds.commerce.redraft import approved_fix
+
+        with approved_fix(runtime, order, change, evidence, approved) as fix:
+            yield fix
+
+    def why_superseded(self, runtime: Runtime, change_id: str, change: CommerceChange) -> str | None:
+        from changegate.store import ledger
+
+        with runtime.db.read() as session:
+            newer = ledger.taken_over(session, change_id)
+            if change.whole_shop or not newer or ledger.scope(session, change_id):
+                return None
+        return f"All its items were taken over by {', '.join(sorted(newer)[:5])}."
+
+    def reviews_again_when_nudged(self, change: CommerceChange) -> bool:
+        return change.whole_shop
+
+
+KIND = Commerce()

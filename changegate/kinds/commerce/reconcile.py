@@ -1,0 +1,84 @@
+"""Reads a whole shop, because deliveries get lost, and keeps one review open for all of it."""
+
+from sqlmodel import select
+
+from changegate.errors import ChangegateError, Unavailable
+from changegate.kinds.commerce import reviews
+from changegate.kinds.commerce.baseline import read_baseline, seed
+from changegate.kinds.commerce.intake import pick_shop
+from changegate.kinds.commerce.ledger_sync import Entry, entry_for, items_with, leave_pending, record, save
+from changegate.kinds.commerce.lookups import note_currency
+from changegate.kinds.commerce.shop_tokens import admin_of
+from changegate.model.change import CommerceChange
+from changegate.model.review import Gap
+from changegate.runtime import Runtime
+from changegate.shopify import variants
+from changegate.shopify.items import DELETED
+from changegate.shopify.shop_state import ShopState
+from changegate.store import changes, ledger
+from changegate.store.database import now
+from changegate.store.shop_rows import ItemRow, in_parts
+
+WHOLE_SHOP = "shop"
+
+
+def reconcile(runtime: Runtime, shop: str) -> str | None:
+    """The whole-shop review; None while nothing is known of the shop. An outage raises Unavailable."""
+    shop = pick_shop(runtime.config, shop)
+    settings = runtime.config.shops[shop]
+    gaps: tuple[Gap, ...] = ()
+    try:
+        seed(runtime, shop)
+        if settings.admin:
+            _read_shop(runtime, shop)
+        elif settings.baseline and settings.baseline.exists():
+            gaps = read_baseline(settings, now()).gaps
+    except Unavailable:
+        raise
+    except ChangegateError as error:
+        reason = f"The shop could not be read, so its last known values were used. {error}"
+        gaps = (Gap(reason=reason, subject="reconcile"),)
+    with entry_for(runtime, shop) as entry:
+        # What lost deliveries changed gets the review that they would have opened.
+        reviews.open_pending(entry, "reconcile")
+        known = entry.session.exec(select(ItemRow.key).where(ItemRow.shop == shop).limit(1)).first()
+        return _the_one_review(entry, gaps) if known or gaps else None
+
+
+def _read_shop(runtime: Runtime, shop: str) -> None:
+    started = now()
+    seen: set[str] = set()
+    with admin_of(runtime, shop) as admin:
+        for event in variants.read_all(admin, runtime.config.shops[shop].markets, started):
+            with entry_for(runtime, shop) as entry:
+                note_currency(entry, event)
+                shop_state = record(entry, [event], "reconciled")
+            seen.update(item.key for fact in event.facts for item in shop_state.having("id", fact.id))
+    with runtime.db.read() as session:
+        missing = set(session.exec(select(ItemRow.key).where(ItemRow.shop == shop))) - seen
+    for part in in_parts(missing):
+        with entry_for(runtime, shop) as entry:
+            shop_state = ShopState(entry.settings, items_with(entry, "key", part).values())
+            for item in shop_state.items.values():
+                # One that a delivery named after the reading began may be newer than the reading.
+                if item.fact.status != DELETED and (item.stamp.updated or 0) < int(started.timestamp()):
+                    shop_state.retire(item)
+            save(entry, shop_state)
+            leave_pending(entry, shop_state.outcome)
+
+
+def _the_one_review(entry: Entry, gaps: tuple[Gap, ...]) -> str:
+    earlier = [record.id for record in reviews.open_for(entry, WHOLE_SHOP)]
+    for change_id in earlier:
+        change = changes.change_of(entry.session, change_id)
+        if isinstance(change, CommerceChange) and change.gaps == gaps:
+            changes.nudge(entry.session, [change_id])
+            return change_id
+    change = CommerceChange(
+        opened_at=entry.now, origin="reconcile", shop=entry.shop, whole_shop=True, gaps=gaps
+    )
+    newer = reviews.register(entry, change, WHOLE_SHOP, WHOLE_SHOP)
+    for change_id in earlier:
+        ledger.inherit(entry.session, change_id, newer)
+        changes.supersede(entry.session, change_id, newer)
+    return newer

@@ -1,0 +1,142 @@
+"""What a kind of change provides. All that the kinds share calls them through this, and never asks which."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+
+from changegate.config.settings import Config
+from changegate.errors import Refused
+from changegate.model.access import Principal
+from changegate.model.catalog import ToolCall
+from changegate.model.change import Change
+from changegate.model.evidence import Evidence
+from changegate.model.orders import Patch, ReviewRequest
+from changegate.model.outcome import MergeState, Proposal
+from changegate.model.plan import Draft, Plan
+from changegate.model.report import ChangeView
+from changegate.model.review import Assessment, Phase, Posture
+from changegate.review.plan import make_plan
+from changegate.runtime import Runtime
+
+if TYPE_CHECKING:
+    from sqlmodel import Session
+
+    from changegate.catalog.client import Catalog
+
+C = TypeVar("C", bound=Change)
+E = TypeVar("E", bound=Evidence)
+NamedFile = tuple[str, bytes]
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Files that a person hands to `submit` or `check`, with the flags that go with them."""
+
+    files: Sequence[NamedFile]
+    shop: str | None = None
+    repo: str | None = None
+    dialect: str | None = None
+    folder: Path | None = None  # a work tree, read in place of the base branch
+
+
+@dataclass(frozen=True)
+class Handling:
+    """How the workflow is to treat an assessment, where kinds differ."""
+
+    why_report_only: str | None = None  # given: the plan is shown, and nobody can approve it
+    fixed_elsewhere: bool = False  # some findings may go away without our fix, so the gate polls
+    settle: timedelta = timedelta(0)  # how long the findings may take to heal by themselves
+
+
+@dataclass(frozen=True)
+class Fix:
+    """The approved bytes, ready to be tested and pushed."""
+
+    draft: Draft
+    plan: Plan
+    bases: Mapping[str, str] = field(default_factory=dict)  # by repo, where it is not the base branch
+    carries: Sequence[tuple[str, Proposal]] = ()  # other changes' unmerged fixes, which this one includes
+    lapsed: int = 0  # edits that moved after the approval and are left out
+    lock: str | None = None  # of the transaction that records the push
+    on_pushed: Callable[["Session"], None] | None = None  # runs in that transaction
+
+
+class Kind(Generic[C, E]):
+    """The methods that raise NotImplementedError are required. The others suit a simple kind as they are."""
+
+    name: str  # the `kind` of its change and its evidence
+    lives_in: Literal["shop", "repo"] = "repo"  # by which a user's reach is limited
+    first_phase = Phase.FIX
+
+    # Intake
+
+    def recognizes(self, files: Sequence[NamedFile]) -> bool:
+        raise NotImplementedError
+
+    def submit(self, runtime: Runtime, principal: Principal, submission: Submission) -> str:
+        """Opens the change in the store, and gives its id."""
+        raise NotImplementedError
+
+    def preview(
+        self, runtime: Runtime, catalog: "Catalog", submission: Submission, calls: list[ToolCall]
+    ) -> tuple[C, E]:
+        """The change and its evidence for `check`, which has no store."""
+        raise NotImplementedError
+
+    def process_deliveries(self, runtime: Runtime) -> None:
+        """Turns stored webhooks into changes. The starter calls this, so it runs no repo's command."""
+
+    # Evidence
+
+    def repos(self, config: Config, change: C) -> list[str]:
+        """Those in which a fix may be made."""
+        raise NotImplementedError
+
+    def gather(self, runtime: Runtime, request: ReviewRequest, change: C, calls: list[ToolCall]) -> E:
+        raise NotImplementedError
+
+    # Assessment and drafting are pure, so that an audit can repeat them.
+
+    def assess(self, change: C, evidence: E) -> Assessment:
+        raise NotImplementedError
+
+    def draft(self, change: C, evidence: E, assessment: Assessment) -> Draft:
+        raise NotImplementedError
+
+    def plan(self, change: C, evidence: E, assessment: Assessment) -> Plan | None:
+        if assessment.posture not in (Posture.READY, Posture.NEEDS_OWNER) or assessment.holdouts:
+            return None
+        return make_plan(evidence.phase, self.draft(change, evidence, assessment), assessment)
+
+    def handling(self, change: C, evidence: E, assessment: Assessment) -> Handling:
+        return Handling()
+
+    # Follow-through
+
+    @contextmanager
+    def approved_fix(
+        self, runtime: Runtime, order: Patch, change: C, evidence: E, approved: Plan
+    ) -> Iterator[Fix]:
+        """Drafts again, from the recheck's evidence, what was approved. It is pushed inside this context."""
+        assessment = self.assess(change, evidence)
+        draft = self.draft(change, evidence, assessment)
+        plan = make_plan(evidence.phase, draft, assessment)
+        if plan.files != approved.files:
+            raise Refused("Drafting again gives other bytes than were approved", "Recheck the change.")
+        yield Fix(draft, plan)
+
+    def why_superseded(self, runtime: Runtime, change_id: str, change: C) -> str | None:
+        return None
+
+    def reviews_again_when_nudged(self, change: C) -> bool:
+        return False
+
+    def after_merge(self, runtime: Runtime, change: C, phase: Phase, applied: Plan) -> MergeState:
+        """Our branches are merged. Says whether the fix has thereby arrived where it belongs."""
+        return MergeState.MERGED
+
+    def announce(self, runtime: Runtime, change: C, view: ChangeView) -> None:
+        """Shows the review where the change came from."""

@@ -1,0 +1,173 @@
+"""Webhooks from GitHub and Gitea. One only says which pull request to look at; the forge says the rest."""
+
+import hmac
+import json
+import logging
+from collections.abc import Mapping
+from datetime import timedelta
+
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, or_, select, update
+
+from changegate.config.repos import RepoConfig
+from changegate.config.secrets import same
+from changegate.config.settings import Config
+from changegate.errors import BadInput, ChangegateError, Forbidden, Unavailable
+from changegate.kinds.schema.pull_review import Record, look_at, watches_schema
+from changegate.model.base import sha256
+from changegate.runtime import Runtime
+from changegate.store.database import now
+from changegate.store.deliveries import DeliveryRow
+from changegate.store.leases import lease
+
+SOURCE = "github"
+
+SOONEST_RETRY, LATEST_RETRY = timedelta(seconds=1), timedelta(minutes=5)
+GIVE_UP = timedelta(days=7)  # on a fault that needs a person; never on an outage
+FORGE_LAG = timedelta(minutes=1)
+
+_ACTIONS = ("opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review", "closed")
+_PENDING = (col(DeliveryRow.done).is_(False), col(DeliveryRow.source) == SOURCE)
+
+log = logging.getLogger(__name__)
+
+
+class _Repository(BaseModel):
+    full_name: str
+
+
+class _Pull(BaseModel):
+    number: int = Field(gt=0, lt=2**31, strict=True)
+    updated_at: AwareDatetime | None = None
+
+
+class _Event(BaseModel):
+    action: str
+    repository: _Repository
+    pull_request: _Pull
+
+
+def verify(config: Config, headers: Mapping[str, str], body: bytes) -> DeliveryRow | None:
+    """None for an event that is ignored."""
+    headers = {name.lower(): value for name, value in headers.items()}
+    signature = headers.get("x-hub-signature-256") or f"sha256={headers.get('x-gitea-signature', '')}"
+    signers = {name: repo for name, repo in config.repos.items() if _signed(repo, body, signature)}
+    if not signers:
+        raise Forbidden(
+            "The signature is missing or wrong", "Give the webhook the repo's `forge.webhook_secret`."
+        )
+    try:
+        payload = json.loads(body)
+    except (ValueError, RecursionError):
+        raise BadInput(
+            "The body is not JSON", "Set the webhook's content type to application/json."
+        ) from None
+    if (headers.get("x-gitea-event") or headers.get("x-github-event")) != "pull_request":
+        return None
+    try:
+        event = _Event.model_validate(payload)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"])) or "body"
+        raise BadInput(f"The event has no usable {field}", "Send the forge's payload unchanged.") from None
+    name = _repo_named(event.repository.full_name, signers)
+    if event.action not in _ACTIONS:
+        return None
+    # The id header is not signed, so by itself it must not be able to shadow a later delivery.
+    delivery = headers.get("x-gitea-delivery") or headers.get("x-github-delivery") or ""
+    return DeliveryRow(
+        id=f"{SOURCE}:{sha256(delivery.encode(errors='replace') + body)[:40]}",
+        source=SOURCE,
+        sender=name,
+        topic=f"pull_request/{event.pull_request.number}",
+        body=body,
+        received_at=now(),
+        triggered_at=event.pull_request.updated_at,
+    )
+
+
+def _signed(repo: RepoConfig, body: bytes, signature: str) -> bool:
+    secret = repo.forge.webhook_secret.get_secret_value() if repo.forge and repo.forge.webhook_secret else ""
+    expected = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
+    return bool(secret) and same(expected, signature)
+
+
+def _repo_named(full_name: str, signers: dict[str, RepoConfig]) -> str:
+    names = [
+        name for name, repo in signers.items() if repo.forge and repo.forge.repo.lower() == full_name.lower()
+    ]
+    if not names:
+        raise Forbidden(
+            "That repo is not in the config under this secret", "Name it in a repo's `forge.repo`."
+        )
+    watching = [name for name in names if watches_schema(signers[name])]
+    if len(watching) > 1:
+        raise BadInput(
+            f"The repos {' and '.join(watching)} both review the same pull requests",
+            "Keep one, and list all its migrations under `migrations.paths`.",
+        )
+    return (watching or names)[0]
+
+
+def process_deliveries(runtime: Runtime) -> None:
+    """Handles the deliveries that are due. Any number of starters may do so at once."""
+    with runtime.db.read() as session:
+        pulls = select(DeliveryRow.sender, DeliveryRow.topic).where(*_PENDING, _is_due()).distinct()
+        due = session.exec(pulls).all()
+    for sender, topic in due:
+        turn = f"{SOURCE} {sender} {topic}"
+        with lease(runtime.db, turn):
+            _handle(runtime, sender, topic, turn)
+
+
+def _handle(runtime: Runtime, sender: str, topic: str, lock: str) -> None:
+    """One look at a pull request answers all the deliveries that came before it."""
+    pending = select(DeliveryRow).where(*_PENDING, DeliveryRow.sender == sender, DeliveryRow.topic == topic)
+    with runtime.db.read() as session:
+        if not session.exec(pending.where(_is_due())).first():
+            return
+        deliveries = list(session.exec(pending))
+    try:
+        record = _look(runtime, deliveries)
+        with runtime.db.write(lock) as session:
+            # Had our lease lapsed, whoever finished them since saw a newer state than we did.
+            if _update(session, deliveries, done=True, cause=None, retry_at=None):
+                record(session)
+    except Exception as error:  # one pull request's fault must not hold up the others
+        with runtime.db.write(lock) as session:
+            _put_off(session, deliveries, error)
+
+
+def _look(runtime: Runtime, deliveries: list[DeliveryRow]) -> Record:
+    name, number = deliveries[0].sender, int(deliveries[0].topic.partition("/")[2])
+    if not (forge := runtime.forge(name)):
+        raise BadInput(f"The repo {name} has no `forge` any more", "Restore it, and redeliver the webhook.")
+    pull = forge.pull(number)
+    for delivery in deliveries:
+        behind = pull.updated_at and delivery.triggered_at and pull.updated_at < delivery.triggered_at
+        if behind and now() - delivery.received_at < FORGE_LAG:
+            raise Unavailable("The forge does not yet show what its webhook announced", "It is asked again.")
+    return look_at(runtime, name, forge, pull)
+
+
+def _put_off(session: Session, deliveries: list[DeliveryRow], error: Exception) -> None:
+    age = now() - max(delivery.received_at for delivery in deliveries)
+    if isinstance(error, ChangegateError):
+        cause = str(error)
+        log.warning("%s of %s is not handled yet: %s", deliveries[0].topic, deliveries[0].sender, cause)
+    else:
+        cause = f"changegate failed on it ({type(error).__name__}). The starter's log has the details."
+        log.error("%s of %s failed", deliveries[0].topic, deliveries[0].sender, exc_info=error)
+    hopeless = age > GIVE_UP and not isinstance(error, Unavailable)
+    wait = min(max(age / 2, SOONEST_RETRY), LATEST_RETRY)
+    _update(session, deliveries, cause=cause, done=hopeless, retry_at=None if hopeless else now() + wait)
+
+
+def _is_due() -> ColumnElement[bool]:
+    return or_(col(DeliveryRow.retry_at).is_(None), col(DeliveryRow.retry_at) <= now())
+
+
+def _update(session: Session, deliveries: list[DeliveryRow], **values: object) -> int:
+    """Of those that are still pending. Returns how many that is."""
+    these = col(DeliveryRow.seq).in_([delivery.seq for delivery in deliveries])
+    return session.exec(update(DeliveryRow).where(these, *_PENDING).values(**values)).rowcount

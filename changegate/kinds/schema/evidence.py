@@ -1,0 +1,100 @@
+"""Gathers all that the verdict on a schema change rests on."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from changegate.catalog.client import Catalog
+from changegate.catalog.urns import platform_of
+from changegate.config.settings import Config
+from changegate.errors import Refused, Unavailable
+from changegate.kinds.schema.repo_reader import RepoReader
+from changegate.model.catalog import Lineage, TableScope, ToolCall
+from changegate.model.change import SchemaChange
+from changegate.model.evidence import SchemaEvidence
+from changegate.model.review import Attestation, Gap, Phase
+from changegate.model.schema import Op, Operation
+from changegate.repo.tree import Tree
+from changegate.review.words import some
+from changegate.schema.sources import touches_existing
+from changegate.schema.sql.parse import speaks
+from changegate.schema.table_names import is_ignored
+
+BASE = "@base"
+
+
+def gather(
+    change: SchemaChange,
+    *,
+    config: Config,
+    catalog: Catalog,
+    trees: dict[str, Tree],
+    phase: Phase,
+    attestations: Iterable[Attestation],
+    now: datetime,
+    calls: list[ToolCall],
+) -> SchemaEvidence:
+    """`trees` is by repo. For a pull request it holds the head, and the base under `<repo>@base`."""
+    lineages, gaps = _trace(change, config, catalog, calls)
+    heads = {name: tree for name, tree in trees.items() if not name.endswith(BASE)}
+    readers = [RepoReader(n, config.repos.get(n), tree, trees.get(n + BASE)) for n, tree in heads.items()]
+    reached = {
+        urn: lineage.assets[urn]
+        for lineage in lineages.values()
+        for urn in (lineage.source, *lineage.downstream)
+        if urn in lineage.assets
+    }
+    layouts = tuple(reader.layout(change, reached.values()) for reader in readers)
+    return SchemaEvidence(
+        seen_at=now,
+        phase=phase,
+        commits={name: tree.commit for name, tree in heads.items() if tree.commit},
+        allowed={name: config.repos[name].allow if name in config.repos else ("**",) for name in heads},
+        attestations=tuple(attestations),
+        gaps=tuple(gaps),
+        contents={digest: content for reader in readers for digest, content in reader.contents.items()},
+        vocabulary=config.catalog.vocabulary,
+        ignore=config.ignore_tables,
+        lineages=lineages,
+        layouts=layouts,
+        documents=tuple(document for reader in readers for document in reader.documents.values()),
+    )
+
+
+def _trace(
+    change: SchemaChange, config: Config, catalog: Catalog, calls: list[ToolCall]
+) -> tuple[dict[str, Lineage], list[Gap]]:
+    by_table: dict[str, list[Operation]] = {}
+    for operation in filter(touches_existing, change.migration.operations):
+        by_table.setdefault(operation.table, []).append(operation)
+    repo = config.repos.get(change.repo or "")
+    lineages: dict[str, Lineage] = {}
+    gaps: list[Gap] = []
+    try:
+        # An ignored table is traced as well, because nothing overrides a removal rule.
+        for table, operations in by_table.items():
+            parts = operations[0].parts or tuple(table.split("."))
+            candidates = catalog.find_table(parts, repo.tables if repo else TableScope(), calls)
+            candidates = _spoken_to(candidates, change.migration.dialect)
+            if len(candidates) == 1:
+                existing = [o.column for o in operations if o.column and o.op is not Op.ADD_COLUMN]
+                columns = list(dict.fromkeys(existing))
+                lineages[table] = catalog.trace(candidates[0], calls, columns=columns, with_sql=True)
+            elif candidates and not is_ignored([table], config.ignore_tables):
+                gaps.append(_ambiguous(table, candidates, change.repo if repo else None))
+    except (Unavailable, Refused) as error:
+        gaps.append(Gap(reason=str(error), subject="catalog", blocking=True, transient=True))
+    return lineages, gaps
+
+
+def _spoken_to(candidates: list[str], dialect: str | None) -> list[str]:
+    """Of same-named tables, a migration changes one on a platform that speaks its dialect."""
+    return [urn for urn in candidates if dialect and speaks(platform_of(urn), dialect)] or candidates
+
+
+def _ambiguous(table: str, candidates: list[str], repo: str | None) -> Gap:
+    reason = (
+        f"The table {table} could be any of {some(candidates, 5)}. Choose with "
+        f"repos.{repo or '<name>'}.tables in changegate.yaml: platform, platform_instance, env, database "
+        "or default_schema."
+    )
+    return Gap(reason=reason, subject=table, blocking=True, needs_setting=True)

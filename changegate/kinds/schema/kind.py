@@ -1,0 +1,107 @@
+"""Schema changes as a kind. Methods import what they need, since every command loads this file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from changegate.config.settings import Config
+from changegate.kinds.protocol import Fix, Handling, Kind, NamedFile, Submission
+from changegate.kinds.schema.recognize import is_schema_file
+from changegate.model.access import Principal
+from changegate.model.catalog import ToolCall
+from changegate.model.change import SchemaChange
+from changegate.model.evidence import SchemaEvidence
+from changegate.model.orders import Patch, ReviewRequest
+from changegate.model.outcome import MergeState
+from changegate.model.plan import Draft, Plan
+from changegate.model.report import ChangeView
+from changegate.model.review import Assessment, Phase
+from changegate.repo.tree import Tree
+from changegate.runtime import Runtime
+
+if TYPE_CHECKING:
+    from changegate.catalog.client import Catalog
+
+
+class Schema(Kind[SchemaChange, SchemaEvidence]):
+    name = "schema"
+    first_phase = Phase.EXPAND
+
+    def recognizes(self, files: Sequence[NamedFile]) -> bool:
+        return all(is_schema_file(name, content) for name, content in files)
+
+    def submit(self, runtime: Runtime, principal: Principal, submission: Submission) -> str:
+        from changegate.kinds.schema.submit import submit
+
+        return submit(runtime, principal, submission)
+
+    def preview(
+        self, runtime: Runtime, catalog: "Catalog", submission: Submission, calls: list[ToolCall]
+    ) -> tuple[SchemaChange, SchemaEvidence]:
+        from changegate.kinds.schema.offline import preview
+
+        return preview(runtime, catalog, submission, calls)
+
+    def repos(self, config: Config, change: SchemaChange) -> list[str]:
+        return [name for name, repo in config.repos.items() if name == change.repo or repo.dbt]
+
+    def gather(
+        self, runtime: Runtime, request: ReviewRequest, change: SchemaChange, calls: list[ToolCall]
+    ) -> SchemaEvidence:
+        from changegate.kinds.schema.evidence import BASE, gather
+        from changegate.kinds.schema.follow import authors_pull_request
+
+        trees: dict[str, Tree] = {
+            name: runtime.repo(name).tree() for name in self.repos(runtime.config, change)
+        }
+        if change.repo and (pull := authors_pull_request(runtime, change, request.phase)):
+            trees[change.repo + BASE] = trees[change.repo]
+            trees[change.repo] = runtime.repo(change.repo).tree(pull.head_sha)
+        return gather(
+            change,
+            config=runtime.config,
+            catalog=runtime.catalog,
+            trees=trees,
+            phase=request.phase,
+            attestations=request.attestations,
+            now=datetime.now(UTC),
+            calls=calls,
+        )
+
+    def assess(self, change: SchemaChange, evidence: SchemaEvidence) -> Assessment:
+        from changegate.schema.assess import assess
+
+        return assess(change, evidence)
+
+    def draft(self, change: SchemaChange, evidence: SchemaEvidence, assessment: Assessment) -> Draft:
+        from changegate.schema.draft import draft
+
+        return draft(change, evidence, assessment)
+
+    def handling(self, change: SchemaChange, evidence: SchemaEvidence, assessment: Assessment) -> Handling:
+        from_fork = change.pull_request and change.pull_request.fork
+        return Handling(why_report_only="A fork's pull request is report-only." if from_fork else None)
+
+    @contextmanager
+    def approved_fix(
+        self, runtime: Runtime, order: Patch, change: SchemaChange, evidence: SchemaEvidence, approved: Plan
+    ) -> Iterator[Fix]:
+        from changegate.kinds.schema.follow import bases_of
+
+        with super().approved_fix(runtime, order, change, evidence, approved) as fix:
+            yield replace(fix, bases=bases_of(runtime, change, evidence.phase, fix.plan))
+
+    def after_merge(self, runtime: Runtime, change: SchemaChange, phase: Phase, applied: Plan) -> MergeState:
+        from changegate.kinds.schema.follow import after_merge
+
+        return after_merge(runtime, change, phase, applied)
+
+    def announce(self, runtime: Runtime, change: SchemaChange, view: ChangeView) -> None:
+        from changegate.kinds.schema.pull_status import announce
+
+        announce(runtime, change, view)
+
+
+KIND = Schema()

@@ -1,0 +1,39 @@
+"""Tells a migration from a shop's file."""
+
+from pathlib import PurePath
+
+_MIGRATION_SUFFIXES = {
+    ".sql",
+    ".ddl",
+    ".psql",
+    ".pgsql",
+    ".mysql",
+    ".tsql",
+    ".py",
+    ".rb",
+    ".cs",
+    ".java",
+    ".go",
+    ".ts",
+    ".js",
+}
+_SQL_WORDS = (
+    b"--",
+    b"/*",
+    b"alter ",
+    b"create ",
+    b"drop ",
+    b"begin",
+    b"set ",
+    b"use ",
+    b"rename ",
+    b"start ",
+)
+
+
+def is_schema_file(name: str, content: bytes) -> bool:
+    if PurePath(name).suffix.lower() in _MIGRATION_SUFFIXES:
+        return True
+    # Dropping the zero bytes makes UTF-16 readable enough.
+    start = content[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
+    return start.startswith(_SQL_WORDS) or b'"dbt_schema_version"' in start

@@ -1,0 +1,1 @@
+"""The account of a change and its wording, for every door."""

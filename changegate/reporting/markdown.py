@@ -1,0 +1,142 @@
+"""A review as Markdown, for pull requests, receipts, Temporal's UI and CI."""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from changegate.model import signals
+from changegate.model.process import Stage
+from changegate.model.report import ChangeView, Report
+from changegate.model.review import Posture, Severity
+from changegate.reporting.phrases import (
+    asset_label,
+    change_line,
+    finding_line,
+    place,
+    simulated_assets,
+    suite_line,
+)
+from changegate.review import inert
+from changegate.review.words import owner_name
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+BODY_BYTES = 60_000  # GitHub takes 65,536 characters
+DETAILS_BYTES = 16_000  # Temporal takes 20 KB
+MOST_ANNOTATIONS = 50
+
+_ROWS_TO_TRY = (100, 30, 10, 3, 1, 0)
+
+
+def report_markdown(report: Report) -> str:
+    """For CI, and for the comment on an author's pull request."""
+    return _render("report", report, BODY_BYTES)
+
+
+def pull_request_body(view: ChangeView) -> str:
+    return _render("pull_request", view, BODY_BYTES)
+
+
+def receipt_text(view: ChangeView) -> str:
+    return _render("receipt", view, BODY_BYTES)
+
+
+def gate_details(view: ChangeView) -> str:
+    return _render("gate", view, DETAILS_BYTES, signals=_signals_to_offer(view))
+
+
+def annotations(report: Report) -> str:
+    """GitHub Actions' workflow commands. It shows ten of each level, so the verdict comes first."""
+    level = "notice" if report.posture is Posture.CLEAR else "error"
+    lines = [_annotation(level, f"changegate: {report.posture or 'no verdict yet'}", report.reason)]
+    simulated = simulated_assets(report)
+    for finding in report.findings:
+        level = "error" if finding.severity.rank >= Severity.HIGH.rank else "warning"
+        title = f"{finding.rule} ({finding.severity})"
+        lines.append(_annotation(level, title, finding_line(finding, simulated), finding.file, finding.line))
+    for gap in report.gaps:
+        level = "error" if gap.blocking else "warning"
+        lines.append(_annotation(level, "not checked", gap.reason, gap.file, gap.line))
+    if (left_out := len(lines) - MOST_ANNOTATIONS) > 0:
+        more = f"{left_out:,} more findings and gaps are not annotated. `--json` gives them all."
+        lines[MOST_ANNOTATIONS:] = []
+        lines.insert(1, _annotation("warning", "changegate", more))
+    return "\n".join(lines) + "\n"
+
+
+def _annotation(
+    level: str, title: str, message: str, file: str | None = None, line: int | None = None
+) -> str:
+    def escaped(value: object, special: str) -> str:
+        return "".join(f"%{ord(c):02X}" if c in special else c for c in inert.one_line(value, 1000))
+
+    given = {"file": file, "line": file and line, "title": title}
+    properties = ",".join(f"{key}={escaped(value, '%:,')}" for key, value in given.items() if value)
+    return f"::{level} {properties}::{escaped(message, '%')}"
+
+
+def _render(name: str, report: Report, most_bytes: int, **more: Any) -> str:
+    """Shows fewer rows of each list until the whole fits, so no section is ever lost to the limit."""
+    template = _environment().get_template(f"{name}.md.j2")
+    for rows in _ROWS_TO_TRY:
+        page = template.render(
+            r=report,
+            view=report if isinstance(report, ChangeView) else None,
+            rows=rows,
+            simulated=simulated_assets(report),
+            **more,
+        )
+        if len(page.encode()) <= most_bytes:
+            break
+    return page.strip() + "\n"
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("changegate.reporting"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Every value is escaped unless it is already Markdown, so a template cannot forget to.
+        finalize=lambda value: "" if value is None else inert.text(value),
+    )
+    environment.filters |= {
+        "cell": inert.cell,
+        "code": inert.code,
+        "fenced": inert.fenced,
+        "link": inert.link,
+        "text": inert.text,
+        "owners": _owners,
+        "changed": change_line,
+        "suite": suite_line,
+        "place": place,
+        "asset": asset_label,
+        "finding_line": finding_line,
+    }
+    return environment
+
+
+def _owners(owners: Sequence[str] | str | None) -> str:
+    return ", ".join(map(owner_name, [owners] if isinstance(owners, str) else owners or ())) or "nobody"
+
+
+def _signals_to_offer(view: ChangeView) -> list[tuple[str, str]]:
+    if view.stage is not Stage.WAITING:
+        return []
+    you = {"by": "YOUR NAME"}
+    offered: list[tuple[str, dict[str, str]]] = []
+    if view.posture is Posture.READY and view.plan:
+        offered.append((signals.APPROVE, you | {"plan": view.plan}))
+    if view.posture is Posture.NEEDS_OWNER:
+        unowned = [asset.urn for asset in view.impacted if not asset.owners]
+        offered += [(signals.ASSIGN_OWNER, you | {"asset": urn, "owner": "THE OWNER"}) for urn in unowned[:3]]
+    if view.posture is not Posture.BLOCKED_BY_GOVERNANCE:
+        subjects = list(dict.fromkeys(gap.subject for gap in view.gaps if gap.attestable))
+        offered += [(signals.ATTEST, you | {"subject": s, "note": "WHY IT IS SAFE"}) for s in subjects[:3]]
+    offered += [(signals.REJECT, you | {"note": "WHY"}), (signals.RECHECK, you)]
+    return [(name, json.dumps(payload)) for name, payload in offered]

@@ -1,0 +1,1 @@
+"""Getting an installation going: `init`, `doctor` and the examples."""

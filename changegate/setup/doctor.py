@@ -1,0 +1,119 @@
+"""Tries each dependency, and names the remedy for those that fail."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from changegate.client import Workflows
+from changegate.config.secrets import guard, scrub
+from changegate.errors import BadInput, ChangegateError, Unavailable
+from changegate.model.report import Health
+from changegate.repo.plumbing import git_is_missing
+from changegate.review.words import count
+from changegate.runtime import Runtime
+from changegate.store.leases import live_workers
+
+
+async def diagnose(runtime: Runtime, workflows: Workflows) -> list[Health]:
+    guard(runtime.config)
+
+    async def temporal() -> str:
+        await workflows.ping()
+        return f"namespace {runtime.config.temporal.namespace} answers"
+
+    threaded = (_tried(name, asyncio.to_thread(probe)) for name, probe in _probes(runtime))
+    return list(await asyncio.gather(_tried("temporal", temporal()), *threaded))
+
+
+async def _tried(name: str, probe: Awaitable[str]) -> Health:
+    try:
+        return Health(name=name, ok=True, detail=await probe)
+    except ChangegateError as error:
+        return Health(name=name, ok=False, detail=scrub(error.cause), remedy=error.remedy or None)
+
+
+def _probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
+    config = runtime.config
+    yield "store", partial(_store, runtime)
+    yield "signing key", lambda: "present" if runtime.signing_key else "absent"
+    yield "workers", partial(_workers, runtime)
+    yield "catalog", partial(_catalog, runtime)
+    yield "git", _git
+    for name, repo in config.repos.items():
+        yield f"repo {name}", partial(_repo, runtime, name)
+        if repo.forge:
+            yield f"forge {name}", partial(_forge, runtime, name)
+    for domain, shop in config.shops.items():
+        yield f"shop {domain}", partial(_shop, runtime, domain)
+        if shop.admin:
+            yield f"admin API {domain}", partial(_admin, runtime, domain)
+    if config.model:
+        yield "model", partial(_model, runtime)
+
+
+def _store(runtime: Runtime) -> str:
+    return f"{runtime.db.engine.dialect.name}, at the current schema"
+
+
+def _workers(runtime: Runtime) -> str:
+    with runtime.db.read() as session:
+        workers = live_workers(session)
+    if not workers:
+        raise Unavailable(
+            "No worker is running, so no change moves", "Run `changegate up` or `changegate worker`."
+        )
+    return f"{count(workers, 'worker')} running"
+
+
+def _catalog(runtime: Runtime) -> str:
+    runtime.catalog.ping()
+    return "answers"
+
+
+def _git() -> str:
+    if not shutil.which("git"):
+        raise git_is_missing()
+    return "installed"
+
+
+def _repo(runtime: Runtime, name: str) -> str:
+    settings, commit = runtime.config.repo(name), runtime.repo(name).tree().commit
+    if not settings.allow:
+        raise BadInput("No path is allowed, so nothing can be patched", f"List some in `repos.{name}.allow`.")
+    return f"{settings.base} is at {str(commit)[:10]}" + ("" if settings.test else "; no test command")
+
+
+def _forge(runtime: Runtime, name: str) -> str:
+    forge = runtime.forge(name)
+    assert forge
+    forge.ping()
+    return "answers"
+
+
+def _shop(runtime: Runtime, domain: str) -> str:
+    shop = runtime.config.shops[domain]
+    if not shop.secret:
+        raise BadInput("It has no secret, so its webhooks are refused", f"Set `shops.{domain}.secret`.")
+    lineage = runtime.catalog.trace(shop.source, [])
+    if gap := next((gap for gap in lineage.gaps if gap.blocking), None):
+        raise BadInput(gap.reason, f"Check `shops.{domain}.source`, or load the catalog.")
+    if not lineage.assets[lineage.source].authority:
+        authority = runtime.config.catalog.vocabulary.authority
+        raise BadInput("The catalog does not name its source as the authority", f"Set `{authority}` on it.")
+    return f"{count(len(lineage.downstream), 'asset')} downstream, {len(shop.surfaces)} configured"
+
+
+def _admin(runtime: Runtime, domain: str) -> str:
+    from changegate.kinds.commerce.shop_connection import ping
+
+    ping(runtime, domain)
+    return "answers"
+
+
+def _model(runtime: Runtime) -> str:
+    from changegate.planner.ask import ping
+
+    assert runtime.config.model
+    ping(runtime.config.model)
+    return f"{runtime.config.model.name} answers"

@@ -1,0 +1,121 @@
+"""Writes a config for what is in a folder."""
+
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from changegate.config.load import FILE_NAME, load_config
+from changegate.config.shops import is_shop_domain
+from changegate.errors import BadInput
+from changegate.kinds.schema import discover as discover_schema
+from changegate.repo.plumbing import in_work_tree
+from changegate.repo.tree import FolderTree
+from changegate.setup import discover_commerce
+from changegate.setup.examples import Initialised
+
+PLACEHOLDER_SHOP = "your-shop.myshopify.com"
+HEADER = """\
+# Written by `changegate init`; docs/configuration.md has every key.
+# To have fixes tested, add the repo's `test` command. To get pull requests, add its `forge`.
+"""
+
+
+def survey(folder: Path, shop: str | None, *, register: bool) -> Initialised:
+    file = folder / FILE_NAME
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder", "Name your repo's, or add --example shop to make one.")
+    if file.exists():
+        if not register:
+            raise BadInput(f"{file} exists already", "Edit it, or move it away to start again.")
+        return Initialised(config=file, found=_register(file), next=("changegate up",))
+    if shop and not is_shop_domain(shop):
+        raise BadInput(f"{shop!r} is not a shop's domain", "Write it as name.myshopify.com.")
+
+    tree = FolderTree(folder)
+    name = re.sub(r"[^\w.-]+", "-", folder.resolve().name, flags=re.ASCII).strip("-.") or "repo"
+    repo, surfaces = discover_schema.discover(tree), discover_commerce.discover(tree)
+    if not repo and not surfaces:
+        raise BadInput(
+            f"Found no migrations, dbt project or product feed in {folder}",
+            "Name the repo's folder, or see an example with `changegate init DIR --example shop`.",
+        )
+    allow = [*repo.get("allow", ()), *(surface["file"] for surface in surfaces)]
+    settings: dict[str, Any] = {
+        "repos": {name: {"url": ".", "base": _base_branch(folder), **repo, "allow": allow}}
+    }
+    if surfaces:
+        settings["shops"] = {shop or PLACEHOLDER_SHOP: _shop(shop or PLACEHOLDER_SHOP, name, surfaces)}
+    _write(file, settings)
+    kinds = {"migrations": "migrations", "dbt": "a dbt project"}
+    found = [f"{kind} in {folder / repo[key]['dir']}" for key, kind in kinds.items() if key in repo]
+    found += [f"{surface['role']}: {surface['file']}" for surface in surfaces]
+    found += _register(file) if register else ()
+    return Initialised(
+        config=file, found=tuple(found), next=tuple(_next_steps(repo, surfaces, shop, register))
+    )
+
+
+def _shop(domain: str, repo: str, surfaces: list[dict[str, Any]]) -> dict[str, Any]:
+    def urn(platform: str, name: str) -> str:
+        return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{re.sub(r'[(),]', '_', name)},PROD)"
+
+    return {
+        "secret": "${SHOPIFY_CLIENT_SECRET:-}",
+        "source": urn("shopify", f"{domain.partition('.')[0]}.products"),
+        "surfaces": [
+            {"asset": urn("file", f"{repo}/{surface['file']}"), "repo": repo, **surface}
+            for surface in surfaces
+        ],
+    }
+
+
+def _write(file: Path, settings: dict[str, Any]) -> None:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 4096
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(settings, text)
+    try:
+        file.write_text(HEADER + text.getvalue())
+    except OSError as error:
+        raise BadInput(f"Cannot write {file}: {error.strerror}", "Run in a writable folder.") from error
+
+
+def _base_branch(folder: Path) -> str:
+    for question in ("symbolic-ref --short refs/remotes/origin/HEAD", "symbolic-ref --short HEAD"):
+        answer = in_work_tree(folder, *question.split())
+        if not answer.returncode:
+            return answer.stdout.decode().strip().removeprefix("origin/")
+    return "main"
+
+
+def _register(file: Path) -> tuple[str, ...]:
+    from changegate.embedded.local import writable_catalog
+
+    config = load_config(file)
+    with writable_catalog(config) as catalog:
+        for shop in config.shops.values():
+            catalog.register_surfaces(
+                shop.source, {s.asset: s.file or s.asset for s in shop.surfaces if s.asset}
+            )
+    return tuple(f"registered {domain} as the authority of its surfaces" for domain in config.shops)
+
+
+def _next_steps(
+    repo: dict[str, Any], surfaces: list[dict[str, Any]], shop: str | None, registered: bool
+) -> list[str]:
+    steps = []
+    if "dbt" in repo:
+        target = (Path(repo["dbt"]["dir"]) / "target").as_posix()
+        steps.append(f"changegate catalog load {target}    # after `dbt docs generate`")
+    elif repo:
+        steps.append("changegate catalog load FILE    # or set catalog.url to your DataHub")
+    if repo:
+        steps.append("changegate check MIGRATION.sql")
+    if surfaces:
+        steps.append(f"edit {FILE_NAME}: the shop's {'' if shop else 'domain, '}currency and return_days")
+        steps += [] if registered else ["changegate init --register    # enters the feeds in the catalog"]
+        steps.append("changegate check EXPORT.csv")
+    return steps

@@ -1,1 +1,0 @@
-"""The steps of the process, joining the outside systems to the rules."""

@@ -1,0 +1,137 @@
+"""A report arranged for the screen: the worst first, and every cut counted."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from changegate.model.report import Node, Report
+from changegate.model.review import Effect, Finding
+from changegate.reporting.phrases import simulated_assets
+from changegate.web.desk.diff_view import DiffView, read_diff
+from changegate.web.desk.folding import WORST_FIRST, fold
+from changegate.web.desk.layout import Drawing, lay_out
+
+PAGE = 250
+# Each list's title, and how many of its rows the change's own screen shows.
+LISTS = {
+    "changes": ("What changes", 8),
+    "gaps": ("Not checked", 10),
+    "findings": ("Findings", 12),
+    "impacted": ("Affected assets", 25),
+    "assets": ("Assets in the lineage", 0),
+    "holdouts": ("Still reading the old shape", 10),
+    "handoffs": ("Left to a person", 10),
+    "attested": ("Settled by a person's word", 10),
+    "skipped": ("Rules that did not run", 20),
+    "decisions": ("Decisions", 10),
+    "read_back": ("Read back from the catalog", 12),
+    "timeline": ("Timeline", 20),
+    "tool_trace": ("Catalog calls", 50),
+}
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    title: str
+    rows: Sequence[Any]
+    total: int
+    number: int = 1
+    pages: int = 1
+
+
+class ReportView:
+    def __init__(self, report: Report, catalog: str | None, *, path: str = "", trial: str = "") -> None:
+        """The whole of what is cut is at a stored change's `path`, or is made again by posting to `trial`."""
+        self.report = report
+        self.path = path
+        self.trial = trial
+        self.catalog = catalog
+        self.simulated = simulated_assets(report)
+        self.names = {node.urn: node.name for node in report.graph.nodes}
+        self.effect_of = {asset.urn: asset.effect for asset in report.impacted}
+        # Where the blast radius is in doubt, no asset may be called unaffected.
+        self.doubtful = any(gap.blocking for gap in report.gaps)
+
+    def first(self, name: str) -> Listed:
+        title, shown = LISTS[name]
+        rows = self._rows(name)
+        some = _of_every_rule(rows, shown) if name == "findings" else rows[:shown]
+        return Listed(name, title, some, len(rows))
+
+    def paged(self, name: str, number: int) -> Listed:
+        rows = self._rows(name)
+        pages = max(1, -(-len(rows) // PAGE))
+        number = min(number, pages)
+        return Listed(
+            name, LISTS[name][0], rows[(number - 1) * PAGE : number * PAGE], len(rows), number, pages
+        )
+
+    @cached_property
+    def drawing(self) -> Drawing | None:
+        return lay_out(fold(self.report), doubtful=self.doubtful) if self.report.graph.nodes else None
+
+    @cached_property
+    def diff(self) -> DiffView | None:
+        return read_diff(self.report.diff) if self.report.diff else None
+
+    @cached_property
+    def applied_diff(self) -> DiffView | None:
+        """What is on the branch, where that is not simply `diff`."""
+        applied = getattr(self.report, "applied_diff", None)
+        return read_diff(applied) if applied and applied != self.report.diff else None
+
+    @property
+    def effects(self) -> list[tuple[Effect, int]]:
+        counts = Counter(self.effect_of.values())
+        return [(effect, counts[effect]) for effect in WORST_FIRST if counts[effect]]
+
+    @cached_property
+    def ownerless(self) -> list[Node]:
+        """The affected assets that nobody answers for."""
+        return [node for node in self._rows("assets") if node.urn in self.effect_of and not node.owners]
+
+    @property
+    def other_assets(self) -> list[Node]:
+        return [node for node in self._rows("assets") if node.urn not in self.effect_of or node.owners]
+
+    def choices(self, nodes: Sequence[Node]) -> list[tuple[str, str]]:
+        """Each asset's URN and a label. Assets that share a name are told apart by their URNs."""
+        uses = Counter(self.names.values())
+        return [
+            (node.urn, node.name if uses[node.name] == 1 else f"{node.name} ({node.urn})") for node in nodes
+        ]
+
+    def _rows(self, name: str) -> Sequence[Any]:
+        if name == "assets":
+            return sorted(self.report.graph.nodes, key=lambda node: (self._mildness(node.urn), node.name))
+        rows: Sequence[Any] = getattr(self.report, name, ())
+        match name:
+            case "findings":
+                return sorted(rows, key=lambda finding: -finding.severity.rank)
+            case "gaps":
+                return sorted(rows, key=lambda gap: not gap.blocking)
+            case "impacted":
+                return sorted(rows, key=lambda asset: (self._mildness(asset.urn), bool(asset.owners)))
+            case "read_back":
+                return sorted(rows, key=lambda part: part.verified)
+            case "timeline" | "decisions":
+                return rows[::-1]
+        return rows
+
+    def _mildness(self, urn: str) -> int:
+        effect = self.effect_of.get(urn)
+        return WORST_FIRST.index(effect) if effect else len(WORST_FIRST)
+
+
+def _of_every_rule(findings: Sequence[Finding], most: int) -> list[Finding]:
+    """In their order. Rules take turns, so that a thousand of one cannot hide the only one of another."""
+    taken: Counter[str] = Counter()
+    turns = []
+    for place, finding in enumerate(findings):
+        taken[finding.rule] += 1
+        turns.append((taken[finding.rule], place))
+    return [findings[place] for place in sorted(place for _, place in heapq.nsmallest(most, turns))]
