@@ -1,7 +1,6 @@
 """Reads changegate.yaml."""
 
 import difflib
-import json
 import os
 import re
 from pathlib import Path
@@ -17,6 +16,7 @@ from changegate.config.consistency import contradictions
 from changegate.config.repos import RepoConfig
 from changegate.config.settings import Config
 from changegate.errors import BadInput
+from changegate.review.encoding import text_of
 
 FILE_NAME = "changegate.yaml"
 LARGEST = 5_000_000
@@ -61,22 +61,14 @@ def _parsed(path: Path) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _TextConstructor
     try:
-        return yaml.load(_decoded(content))
+        return yaml.load(text_of(content).rstrip("\x1a"))
     except MarkedYAMLError as error:
         # Its own text quotes the line, and a repeated key's values: either may be a secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = str(error.problem).partition(" with value")[0]
         raise BadInput(f"{path.name}{line}: {problem}", "Correct the YAML there.") from None
-    except (YAMLError, RecursionError, UnicodeError):
+    except (YAMLError, RecursionError):
         raise BadInput(f"{path.name} is not readable YAML", "Save it as plain UTF-8 text.") from None
-
-
-def _decoded(content: bytes) -> str:
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252")
-    return text.rstrip("\x1a")
 
 
 def _expanded(value: Any, path: Path, budget: list[int], depth: int = 0) -> Any:

@@ -1,12 +1,12 @@
 """Unified diffs that stay linear on feeds of a million lines."""
 
-import codecs
 import difflib
 import gzip
 import io
 from collections.abc import Iterator, Sequence
 
 from changegate.model.plan import FileChange
+from changegate.review.encoding import text_of
 
 CONTEXT = 3
 # difflib is quadratic at worst, so it only ever sees this many lines of each side at once.
@@ -33,8 +33,8 @@ def _lines(content: bytes | None) -> list[bytes]:
     content = content or b""
     if content.startswith(b"\x1f\x8b"):
         content = gzip.decompress(content)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16", errors="replace").encode()
+    if b"\0" in content[:4]:
+        content = text_of(content).encode()
     return io.BytesIO(content).readlines()
 
 

@@ -1,11 +1,9 @@
 """The repo files that the evidence holds, as text that can be written back unchanged."""
 
-import codecs
 from dataclasses import dataclass
 
 from changegate.model.evidence import SchemaEvidence
-
-_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+from changegate.review.encoding import encoding_of
 
 
 @dataclass(frozen=True)
@@ -17,11 +15,8 @@ class RepoFile:
 
     @classmethod
     def decode(cls, repo: str, path: str, content: bytes) -> "RepoFile":
-        encoding = _MARKS.get(content[:2], "utf-8")
-        try:
-            return cls(repo, path, content.decode(encoding), encoding)
-        except UnicodeDecodeError:
-            return cls(repo, path, content.decode("latin-1"), "latin-1")
+        encoding = encoding_of(content)
+        return cls(repo, path, content.decode(encoding), encoding)
 
     def encode(self, text: str) -> bytes:
         return text.encode(self.encoding)

@@ -1,30 +1,20 @@
 """A file's bytes as text, and edited text as the same kind of bytes."""
 
-import codecs
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
 
 from changegate.commerce.claims import Splice
 from changegate.errors import BadInput
+from changegate.review.encoding import encoding_of
 
 MAX_BYTES = 2 * 1024**3
 MAX_EXPANSION = 200  # real feeds shrink by 5 to 50 times
 _ALWAYS_UNPACKED = 16 * 1024**2
 _HEAD = 256 * 1024
 _CHUNK = 1024**2
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_DECLARED = re.compile(rb"""(?:<\?xml[^>]*encoding|<meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.I)
 
 
 class Source:
@@ -37,7 +27,9 @@ class Source:
         self.content = content
         self._packed = content.startswith(b"\x1f\x8b")
         self._data = _unpack(name, content) if self._packed else content
-        self._mark, self.encoding = _encoding_of(name, self._data)
+        self.encoding = encoding_of(self._data)
+        mark = "\ufeff".encode(self.encoding, errors="ignore")
+        self._mark = mark if self._data.startswith(mark) else b""
         self.head = self.open_text().read(_HEAD)
         if not self.head.strip():
             raise BadInput(f"{name} is empty", "Export or generate it again.")
@@ -61,7 +53,7 @@ class Source:
 
     def as_utf8(self) -> tuple[bytes, int]:
         """The bytes, and where the text starts in them."""
-        return (self._data, len(self._mark)) if self.encoding == "utf-8" else (self.text.encode(), 0)
+        return (self._data, len(self._mark)) if self.encoding == "utf_8" else (self.text.encode(), 0)
 
     def line_at(self, offset: int) -> int:
         # Questions come in file order, so counting from the last one keeps the whole linear.
@@ -78,22 +70,22 @@ class Source:
 
     def spliced(self, splices: Iterable[Splice]) -> bytes:
         """The file with these edits, which must not overlap."""
-        out = io.BytesIO()
-        out.write(self._mark)
-        old, done = self.open_text(), 0
+        out, data = io.BytesIO(), memoryview(self._data)
+        old, done, copied, position = self.open_text(), 0, 0, len(self._mark)
         for start, end, text in sorted(splices):
-            self._copy(old, out, start - done)
-            old.read(end - start)
-            out.write(text.encode(self.encoding))
+            # The bytes are copied as they are: some older encodings spell one character in two ways.
+            position += self._size(old, start - done)
+            out.writelines((data[copied:position], text.encode(self.encoding)))
+            copied = position = position + self._size(old, end - start)
             done = end
-        self._copy(old, out, len(self._data))
+        out.write(data[copied:])
         # No time stamp, so that the same edits give the same bytes.
         return gzip.compress(out.getvalue(), 6, mtime=0) if self._packed else out.getvalue()
 
-    def _copy(self, old: io.TextIOWrapper, out: io.BytesIO, characters: int) -> None:
-        while characters > 0 and (chunk := old.read(min(characters, _CHUNK))):
-            out.write(chunk.encode(self.encoding))
-            characters -= len(chunk)
+    def _size(self, text: io.TextIOWrapper, characters: int) -> int:
+        """The bytes that the next characters take."""
+        chunks = (text.read(min(left, _CHUNK)) for left in range(characters, 0, -_CHUNK))
+        return sum(len(chunk.encode(self.encoding)) for chunk in chunks)
 
 
 def _unpack(name: str, content: bytes) -> bytes:
@@ -111,35 +103,3 @@ def _unpack(name: str, content: bytes) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         raise BadInput(f"{name} is a damaged gzip file ({error})", "Download or pack it again.") from error
     return out.getvalue()
-
-
-def _encoding_of(name: str, data: bytes) -> tuple[bytes, str]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            if not _decodes(data, encoding):
-                raise BadInput(f"{name} is marked as {encoding} and is not", "Save it again as UTF-8.")
-            return mark, encoding
-    # UTF-16 without a mark shows in the zero half of its first characters.
-    wide = ["utf-16-le"] if data[1:4:2] == b"\0\0" else ["utf-16-be"] if data[0:3:2] == b"\0\0" else []
-    for encoding in (*wide, "utf-8"):
-        if _decodes(data, encoding):
-            return b"", encoding
-    declared = _DECLARED.search(data, 0, 2048)
-    for encoding in ([declared[1].decode()] if declared else []) + ["cp1252"]:
-        try:
-            # Some older encodings spell one character two ways, and would not give the bytes back.
-            if "<".encode(encoding) == b"<" and data.decode(encoding).encode(encoding) == data:
-                return b"", encoding
-        except (LookupError, UnicodeError):
-            continue
-    return b"", "latin-1"
-
-
-def _decodes(data: bytes, encoding: str) -> bool:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    try:
-        for start in range(0, len(data), _CHUNK):
-            decoder.decode(data[start : start + _CHUNK], start + _CHUNK >= len(data))
-    except UnicodeDecodeError:
-        return False
-    return True

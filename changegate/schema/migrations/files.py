@@ -5,15 +5,11 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from changegate.review.encoding import text_of
+
 MAX_BYTES = 10 * 1024 * 1024
 CODE_SUFFIXES = (".py", ".rb", ".cs", ".js", ".mjs", ".cjs", ".ts", ".go", ".java", ".kt", ".php", ".exs")
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # goose, sql-migrate, dbmate, node-pg-migrate and Play; for down also MyBatis and tern.
 UP_MARKER = re.compile(
     r"\s*(?:--\s*(?:\+(?:goose|migrate)\s+up\b|migrate:up\b|up migration\s*$)|(?:#\s*)?--+\s*!ups)", re.I
@@ -42,18 +38,10 @@ def decode(content: bytes) -> str:
         raise Unreadable(
             f"the file is over the limit of {MAX_BYTES >> 20} MB. Split it, or leave its rows out"
         )
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
-    if encoding is None and content[:400].count(0) * 4 > len(content[:400]):
-        encoding = "utf-16-le" if content[1:400:2].count(0) > content[:400:2].count(0) else "utf-16-be"
-    try:
-        text = content.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        if encoding:
-            raise Unreadable(f"the file is not whole {encoding.upper()} text. Save it as UTF-8") from None
-        text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    text = text_of(content.removeprefix(codecs.BOM_UTF8))
     if "\0" in text:
-        raise Unreadable("the file is not text. Pass the migration's SQL")
-    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+        raise Unreadable("the file is not text, or not whole. Pass the migration's SQL")
+    return re.sub(r"\r+\n|\r", "\n", text)
 
 
 def sections(text: str) -> tuple[str, str]:
