@@ -1,7 +1,9 @@
 """A change, as it arrives."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from pydantic import model_validator
 
 from changegate.model.base import Frozen, OfKind
 from changegate.model.commerce import Aspect, Fact
@@ -84,6 +86,21 @@ class SchemaChange(Change):
     files: tuple[MigrationFile, ...] = ()
     from_dbt: bool = False  # derived from an edit to dbt models, so there is no DDL to replace
     pull_request: PullRequest | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_stored_by_the_first_release(cls, stored: Any) -> Any:
+        """Its reader recorded no claims, and made a gap of whatever it did not recognize."""
+        migration = stored.get("migration") if isinstance(stored, dict) else None
+        if not isinstance(migration, dict) or "files_read" in migration:
+            return stored
+        claims = {
+            "files_read": [file["path"] for file in stored.get("files", ())],
+            "statements": [
+                {**statement, "recognized": True} for statement in migration.get("statements", ())
+            ],
+        }
+        return {**stored, "migration": migration | claims}
 
     def summary(self) -> Summary:
         operations = self.migration.operations

@@ -8,7 +8,7 @@ from pydantic import Field
 from changegate.model.base import Frozen, OfKind
 from changegate.model.catalog import Lineage, Vocabulary
 from changegate.model.commerce import Aspect, Fact, ShopTerms, Surface
-from changegate.model.review import Attestation, Gap, Phase
+from changegate.model.review import AcceptPolicy, Attestation, Gap, Phase
 
 UNCONFIGURED = "."  # the name of a work tree that is no repo of the config
 
@@ -80,6 +80,8 @@ class SchemaEvidence(Evidence):
     kind: Literal["schema"] = "schema"
     vocabulary: Vocabulary = Vocabulary()
     ignore: tuple[str, ...] = ()
+    all_consumers_known: bool = False  # so a table with no lineage has no consumer outside the repo
+    accept: AcceptPolicy = AcceptPolicy.ALLOW
     lineages: dict[str, Lineage] = {}  # by an operation's `table`; absent where it was not found
     layouts: tuple[RepoLayout, ...] = ()
     documents: tuple[Document, ...] = ()  # migrations, dbt files and other SQL that names a table

@@ -11,6 +11,7 @@ from changegate.model.outcome import Proposal, SuiteRuns
 from changegate.model.plan import Handoff, Narrative, PlannedFile
 from changegate.model.process import Decision, Refusal, Stage
 from changegate.model.review import (
+    Accepted,
     Attestation,
     Changed,
     Coverage,
@@ -49,6 +50,7 @@ class Report(Frozen):
     findings: tuple[Finding, ...] = ()
     gaps: tuple[Gap, ...] = ()
     attested: tuple[Attestation, ...] = ()
+    accepted: tuple[Accepted, ...] = ()
     skipped: tuple[str, ...] = ()
     coverage: tuple[Coverage, ...] = ()
     not_examined: tuple[str, ...] = ()

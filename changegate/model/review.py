@@ -74,6 +74,33 @@ class Attestation(Frozen):
     phase: Phase | None = None
 
 
+class Acceptance(Frozen):
+    """An author's `-- changegate: accept REASON`, with the lines that it covers."""
+
+    file: str
+    reason: str
+    lines: tuple[int, int] | None = None  # a statement's first and last; null: the whole of a dbt model
+
+    @property
+    def subject(self) -> str:
+        return f"{self.file}:{self.lines[0]}" if self.lines else self.file
+
+    def covers(self, file: str | None, line: int | None) -> bool:
+        return file == self.file and (not self.lines or self.lines[0] <= (line or 0) <= self.lines[1])
+
+
+class AcceptPolicy(StrEnum):
+    ALLOW = "allow"
+    NEEDS_APPROVAL = "needs_approval"
+    FORBID = "forbid"
+
+
+class Accepted(Frozen):
+    subject: str  # file:line, or a model's file
+    reason: str
+    settles: tuple[str, ...] = ()  # a sentence for each gap and each unknown consumer
+
+
 class Finding(Frozen):
     rule: str
     severity: Severity
@@ -130,7 +157,7 @@ class Coverage(Frozen):
     how: str  # such as "by their SQL"
     checked: int
     total: int
-    gaps: int = 0
+    gaps: int = 0  # consumers of unknown effect count here too
     settled: int = 0  # by a person's word
     left_out: int = 0  # by a setting
 
@@ -143,6 +170,7 @@ class Assessment(Frozen):
     findings: tuple[Finding, ...] = ()
     gaps: tuple[Gap, ...] = ()
     attested: tuple[Attestation, ...] = ()
+    accepted: tuple[Accepted, ...] = ()
     skipped: tuple[str, ...] = ()  # rules that did not run, each with its reason
     coverage: tuple[Coverage, ...] = ()
     not_examined: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from changegate.model.base import Frozen
-from changegate.model.review import Gap
+from changegate.model.review import Acceptance, Gap
 
 
 class Op(StrEnum):
@@ -57,6 +57,7 @@ class Statement(Frozen):
     clauses: tuple[Clause, ...] = ()
     procedural: bool = False  # a block, which cannot be taken apart
     sets_scope: bool = False  # USE or a search path: the statements after it depend on it
+    recognized: bool = False  # a reader vouches for every part of it
 
 
 class Migration(Frozen):
@@ -64,5 +65,7 @@ class Migration(Frozen):
     operations: tuple[Operation, ...] = ()
     statements: tuple[Statement, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    files_read: tuple[str, ...] = ()  # the change's files that a reader vouches for
+    acceptances: tuple[Acceptance, ...] = ()
     # Each file's whole text, where there are operations to draft from.
     sources: dict[str, str] = Field(default_factory=dict)

@@ -17,6 +17,8 @@ class Inventory:
         self._checked: dict[str, dict[str, str | None]] = defaultdict(dict)  # by sort and subject: how
         self._gaps: dict[str, dict[str, list[Gap]]] = defaultdict(dict)
         self._left_out: dict[str, set[str]] = defaultdict(set)
+        self._unknown: dict[str, set[str]] = defaultdict(set)
+        self._settled: dict[str, set[str]] = defaultdict(set)
         self.not_examined: list[str] = []  # what lies outside the inventory, such as "application code"
 
     def expect(self, sort: str, subjects: Iterable[str]) -> None:
@@ -29,6 +31,16 @@ class Inventory:
     def gap(self, sort: str, subject: str, gap: Gap) -> None:
         self._checked[sort].setdefault(subject)
         self._gaps[sort].setdefault(subject, []).append(gap)
+
+    def unknown(self, sort: str, subject: str) -> None:
+        """The evidence cannot say, and a finding reports that."""
+        self._checked[sort].setdefault(subject)
+        self._unknown[sort].add(subject)
+
+    def settled(self, sort: str, subject: str) -> None:
+        """A person's word stands in for the evidence."""
+        self._checked[sort].setdefault(subject)
+        self._settled[sort].add(subject)
 
     def left_out(self, sort: str, subject: str, setting: str) -> None:
         self._checked[sort].setdefault(subject)
@@ -46,29 +58,29 @@ class Inventory:
     def coverage(self, open_gaps: Collection[Gap]) -> Iterator[Coverage]:
         still_open = set(open_gaps)
         for sort, entries in self._checked.items():
-            gaps, unclaimed = self._gaps[sort], self._unclaimed(sort)
-            left_out = self._left_out[sort] - gaps.keys()
-            ways = Counter(
-                how for s, how in entries.items() if how is not None and s not in gaps and s not in left_out
+            unclaimed = self._unclaimed(sort)
+            gaps = self._gaps[sort] | dict.fromkeys(
+                unclaimed, [_gap_for(sort, unclaimed)] if unclaimed else []
             )
-            unsettled = sum(not still_open.isdisjoint(claimed) for claimed in gaps.values())
-            if unclaimed and _gap_for(sort, unclaimed) in still_open:
-                unsettled += len(unclaimed)
+            unsettled = self._unknown[sort] | {s for s in gaps if not still_open.isdisjoint(gaps[s])}
+            settled = (self._settled[sort] | gaps.keys()) - unsettled
+            left_out = self._left_out[sort] - unsettled - settled
+            unchecked = unsettled | settled | left_out
+            ways = Counter(how for subject, how in entries.items() if subject not in unchecked)
             if entries:
                 yield Coverage(
                     what=f"{sort}s",
                     how=" or ".join(how for how, _ in ways.most_common() if how),
                     checked=ways.total(),
                     total=len(entries),
-                    gaps=unsettled,
-                    settled=len(gaps) + len(unclaimed) - unsettled,
+                    gaps=len(unsettled),
+                    settled=len(settled),
                     left_out=len(left_out),
                 )
 
     def _unclaimed(self, sort: str) -> list[str]:
-        gaps, left_out = self._gaps[sort], self._left_out[sort]
-        entries = self._checked[sort].items()
-        return [s for s, how in entries if how is None and s not in gaps and s not in left_out]
+        claimed = {*self._gaps[sort], *self._left_out[sort], *self._unknown[sort], *self._settled[sort]}
+        return [s for s, how in self._checked[sort].items() if how is None and s not in claimed]
 
 
 def _gap_for(sort: str, unclaimed: list[str]) -> Gap:

@@ -1,8 +1,9 @@
 """From findings and gaps to a posture. Both kinds of change end their assessment here."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from changegate.model.review import (
+    Accepted,
     Assessment,
     Attestation,
     Changed,
@@ -20,6 +21,7 @@ RULES_VERSION = 2
 
 MISSING_OWNER = "missing_owner"
 REMOVAL_FORBIDDEN = "removal_forbidden"
+NEEDS_APPROVER = "accept_needs_approval"
 
 
 def conclude(
@@ -30,14 +32,17 @@ def conclude(
     findings: Iterable[Finding],
     gaps: Iterable[Gap],
     attestations: Iterable[Attestation] = (),
+    accepted: Iterable[Accepted] = (),
+    accepted_gaps: Collection[Gap] = (),
     needs_owner: Iterable[str] = (),
     skipped: Iterable[str] = (),
     holdouts: Iterable[str] = (),
 ) -> Assessment:
     """`needs_owner` names the unowned assets that a sensitive column reaches."""
     attested = tuple(attestations)
-    open_gaps = unsettled((*gaps, *inventory.gaps()), attested)
-    coverage = tuple(inventory.coverage(open_gaps))
+    standing = [gap for gap in unsettled((*gaps, *inventory.gaps()), attested) if gap not in accepted_gaps]
+    coverage = tuple(inventory.coverage(standing))
+    open_gaps = _each_once(standing)
     worst_first = tuple(sorted(findings, key=lambda finding: -finding.severity.rank))
     posture, reason = _first_that_applies(worst_first, open_gaps, tuple(needs_owner), coverage)
     return Assessment(
@@ -48,6 +53,7 @@ def conclude(
         findings=worst_first,
         gaps=open_gaps,
         attested=attested,
+        accepted=tuple(accepted),
         skipped=tuple(skipped),
         coverage=coverage,
         not_examined=tuple(dict.fromkeys(inventory.not_examined)),
@@ -60,6 +66,14 @@ def unsettled(gaps: Iterable[Gap], attestations: Iterable[Attestation]) -> tuple
     return tuple(
         gap for gap in dict.fromkeys(gaps) if not (settled and gap.attestable and gap.key in settled)
     )
+
+
+def _each_once(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
+    """Several statements may stumble over the same thing. It is shown at the first."""
+    first: dict[tuple[str | None, ...], Gap] = {}
+    for gap in gaps:
+        first.setdefault((gap.subject, gap.reason, gap.asset, gap.item), gap)
+    return tuple(first.values())
 
 
 def _first_that_applies(
@@ -90,6 +104,8 @@ def _first_that_applies(
             Posture.READY,
             f"{count(len(findings), 'finding')}, the worst {findings[0].severity}{unchecked}.",
         )
+    if doubtful := [count(part.gaps, part.what.removesuffix("s")) for part in coverage if part.gaps]:
+        return Posture.NEEDS_EVIDENCE, f"Nothing wrong was found, but {some(doubtful)} went unchecked."
     checked = "; ".join(_counted(part) for part in coverage if part.checked)
     return Posture.CLEAR, f"Nothing is wrong in {checked}." if checked else "There was nothing to check."
 

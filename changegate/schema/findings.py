@@ -6,7 +6,7 @@ from changegate.model.catalog import Assertion, Asset, Vocabulary
 from changegate.model.review import Effect, Finding, Impacted, Severity
 from changegate.model.schema import Op, Operation
 from changegate.review.graph import failing_assertions, impacted
-from changegate.review.posture import MISSING_OWNER, REMOVAL_FORBIDDEN
+from changegate.review.posture import REMOVAL_FORBIDDEN
 from changegate.review.severity import severity_on
 from changegate.schema.sources import REMOVALS, Target, item_of
 from changegate.schema.walk import FILE, Hit, Impact
@@ -69,6 +69,8 @@ def of_hit(hit: Hit, impact: Impact, *, patchable: bool) -> Iterator[Finding]:
     for cause in sorted(hit.causes):
         target = impact.targets[cause]
         if hit.effect is Effect.RESHAPED and not target.destructive:
+            continue
+        if hit.effect is Effect.UNKNOWN and impact.acceptances.of_operation(cause):
             continue
         use = (
             next((use for use in hit.sql.uses if cause in use.causes), None) if hit.sql and hit.use else None
@@ -148,19 +150,6 @@ def of_removal(target: Target, vocabulary: Vocabulary) -> Finding | None:
         harm=f"The catalog marks it {label}. It stays as it is until that mark is lifted there.",
         file=target.operation.file,
         line=target.operation.line,
-    )
-
-
-def of_missing_owner(asset: Asset, sensitive: Target | None) -> Finding:
-    reach = f"The sensitive {item_of(sensitive.operation)} reaches it, and nobody" if sensitive else "Nobody"
-    return Finding(
-        rule=MISSING_OWNER,
-        severity=severity_on(asset, floor=Severity.HIGH) if sensitive else Severity.LOW,
-        asset=asset.urn,
-        asset_name=asset.name,
-        expected="an owner",
-        observed="none",
-        harm=f"{reach} can be told that {asset.name} is affected.",
     )
 
 

@@ -10,6 +10,7 @@ from changegate.model.catalog import Asset
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import UNCONFIGURED, SchemaEvidence
 from changegate.model.review import Effect, Phase
+from changegate.schema.acceptance import Acceptances
 from changegate.schema.compat_layer import compat_views
 from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
 from changegate.schema.dbt.properties import contracted_models
@@ -24,6 +25,7 @@ from changegate.schema.table_names import qualified
 
 FAILING = (Effect.BREAKS, Effect.UNKNOWN)
 FILE = "file"  # the kind of a consumer that only the repo knows
+BY_SQL, BY_LINEAGE = "by their SQL", "by lineage"
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Impact:
         self.targets = {target.index: target for target in targets(change, evidence)}
         self.files = RepoFiles.of(evidence)
         self.hits: dict[str, Hit] = {}
+        self.examined: dict[str, str] = {}  # by a consumer's URN: how. One that is missing becomes a gap.
+        self.settled: dict[str, Hit] = {}  # by URN: hits that a person's word took away
+        self.acceptances = Acceptances(change, evidence)
         self.phase = evidence.phase
         self._dialect = change.migration.dialect
         self._proposed = evidence.phase is not Phase.CONTRACT and bool(change.from_dbt or change.pull_request)
@@ -93,6 +98,7 @@ class Impact:
         carriers = [parent for parent in graph.parents[urn] if parent in graph.changed]
         if carriers and qualified(asset)[-1] in self._compat_views:
             self._pass_compat_view(asset, carriers)
+            self.examined[urn] = BY_LINEAGE
             return
         sql = self._sql_of(asset) if carriers or self._names_a_change(asset) else None
         read = [parent for parent in sql.read if parent in graph.changed] if sql else []
@@ -101,6 +107,7 @@ class Impact:
             self._by_sql(asset, sql, read),
             self._by_lineage(asset, [parent for parent in carriers if parent not in accounted], sql),
         ]
+        self.examined[urn] = BY_SQL if accounted else BY_LINEAGE
         failing = [hit for hit in candidates if hit and not self._settled(hit)]
         output = sql.output if sql else None
         failing.sort(key=lambda hit: FAILING.index(hit.effect))
@@ -140,7 +147,10 @@ class Impact:
     def _settled(self, hit: Hit) -> bool:
         """A person's word settles a doubt. Given for the contract step, it also releases a known reader."""
         vouched_for = self._attested if hit.effect is Effect.UNKNOWN else self._released
-        return not vouched_for.isdisjoint((hit.asset.urn, *hit.asset.twins))
+        accepted = hit.effect is Effect.UNKNOWN and all(map(self.acceptances.of_operation, hit.causes))
+        if settled := accepted or not vouched_for.isdisjoint((hit.asset.urn, *hit.asset.twins)):
+            self.settled[hit.asset.urn] = hit
+        return settled
 
     def _path(self, urn: str, parents: list[str], causes: frozenset[int]) -> tuple[str, ...]:
         carrying = [parent for parent in parents if self.graph.shape(parent).causes & causes] or parents
@@ -220,8 +230,10 @@ class Impact:
         """The catalog's walk passes through deleted assets, and so finds consumers that no edge reaches."""
         for source, own in self.sources.items():
             harms, lineage = self.graph.shape(source).harms, own[0].lineage
-            for urn in lineage.downstream if lineage and harms else ():
-                if urn not in walked and urn not in self.hits and urn in self.graph.assets:
+            for urn in lineage.downstream if lineage else ():
+                if not harms:
+                    self.examined.setdefault(urn, BY_LINEAGE)
+                elif urn not in walked and urn not in self.hits and urn in self.graph.assets:
                     how = "is downstream of the table by a route that the catalog does not show"
                     hit = Hit(self.graph.assets[urn], Effect.UNKNOWN, harms, (source, urn), how)
                     if not self._settled(hit):
@@ -245,6 +257,7 @@ class Impact:
             return None
         place = file.path if file.repo == UNCONFIGURED else f"{file.repo}/{file.path}"
         asset = Asset(urn=f"{FILE}:{place}", name=file.path, kind=FILE, twins=(file.path,))
+        self.examined[asset.urn] = BY_SQL
         dialect = self._dialect or dialect_of(graph.assets[named[0]].platform, None)
         examined = examine(file.text, dialect, graph, None, self.operations, templated=True)
         uses = examined.comparison.uses if examined else ()

@@ -53,7 +53,7 @@ def read_change(
             "Pass the manifest from before the edit, then the one from after it, and no other file.",
         )
     if manifests:
-        migration = changes_between(*manifests)
+        migration = changes_between(*manifests).model_copy(update={"files_read": tuple(dict(files))})
     else:
         files = [(_path_in_repo(name, content, tree), content) for name, content in files]
         migration = _read(files, settings, tree, dialect or (settings.dialect if settings else None))
@@ -84,6 +84,7 @@ def _read(
         return read_migrations(files, dialect)
     scripts: dict[str, bytes] = {}
     gaps: list[Gap] = []
+    repeats: list[str] = []
     for name, content in in_running_order(files):
         try:
             sql = _render(name, content, command, tree) if is_code(name) else content
@@ -93,10 +94,13 @@ def _read(
         # A command that takes no file prints all that is pending, and that is read once.
         if not is_code(name) or sql not in scripts.values():
             scripts[name] = sql
+        else:
+            repeats.append(name)
     if not scripts:
         return Migration(dialect=dialect, gaps=tuple(gaps))
     migration = read_migrations(list(scripts.items()), dialect, rendered=True)
-    return migration.model_copy(update={"gaps": (*gaps, *migration.gaps)})
+    read = (*migration.files_read, *repeats)
+    return migration.model_copy(update={"gaps": (*gaps, *migration.gaps), "files_read": read})
 
 
 def _render(name: str, content: bytes, command: Sequence[str], tree: Tree | None) -> bytes:

@@ -9,12 +9,12 @@ from changegate.model.plan import Draft, FileChange, Handoff
 from changegate.model.review import Effect, Phase
 from changegate.model.schema import Op
 from changegate.review.paths import is_allowed
-from changegate.schema.assess import reported
 from changegate.schema.compat_layer import postponed_renames
 from changegate.schema.consumer_sql import fixed_columns
 from changegate.schema.dbt.models import edit_model, trouble_while_expanded
 from changegate.schema.dbt.properties import Leftover, Moves, edit_properties
 from changegate.schema.dbt.splice import Splice, Unsafe, apply
+from changegate.schema.examination import reported
 from changegate.schema.findings import broken_tests, described, owner_of
 from changegate.schema.repo_files import RepoFile
 from changegate.schema.sources import item_of

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from changegate.model.review import Gap
 from changegate.model.schema import Clause, Migration, Operation, Statement
+from changegate.schema.accept_comments import in_migration
 from changegate.schema.migrations.dialects import likely_dialects, require_dialect
 from changegate.schema.migrations.files import (
     Unreadable,
@@ -46,7 +47,17 @@ def read_migrations(
     whole = [migration for migration, broken in readings if not broken] or [readings[0][0]]
     migration = whole[0] if len(dialects) == 1 else _agreed(whole)
     sources = _sources(files) if any(not found.on_new_table for found in migration.operations) else {}
-    return migration.model_copy(update={"gaps": _capped((*gaps, *migration.gaps)), "sources": sources})
+    read = (*(name for name, _ in texts), *(name for name, _ in files if is_rollback(name)))
+    return migration.model_copy(
+        update={
+            "gaps": _capped((*gaps, *migration.gaps)),
+            "sources": sources,
+            "files_read": read,
+            "acceptances": tuple(
+                found for name, text in texts for found in in_migration(name, text, migration.statements)
+            ),
+        }
+    )
 
 
 def _sources(files: Sequence[tuple[str, bytes]]) -> dict[str, str]:
@@ -110,6 +121,7 @@ def _read(texts: list[tuple[str, str]], dialect: str) -> tuple[Migration, bool]:
             clauses=tuple(Clause(text=text, operations=indexes(entries)) for text, entries in several),
             procedural=read.procedural,
             sets_scope=read.sets_scope,
+            recognized=read.recognized,
         )
 
     migration = Migration(

@@ -35,6 +35,7 @@ class Read:
     text: str
     procedural: bool = False
     sets_scope: bool = False
+    recognized: bool = False
     entries: list[Entry] = field(default_factory=list)
     clauses: list[tuple[str, list[Entry]]] = field(default_factory=list)
 
@@ -70,14 +71,16 @@ class Script:
         if self.depth == 0:
             tracker.touched = []
             tracker.conditional = unit.procedural
+        recognized = []
         for tokens in unit.statements:
-            tracker.line = self._line(tokens[0].start)
+            tracker.line, tracker.recognized = self._line(tokens[0].start), False
             try:
                 self._statement(tokens, read)
             except Unreadable as fault:
                 written = " ".join(self.text[tokens[0].start : tokens[-1].end][:200].split())
                 tracker.gap(f"{fault.reason} ({written[:80]}{'…' * (len(written) > 80)})")
-        read.entries = tracker.touched
+            recognized.append(tracker.recognized)
+        read.entries, read.recognized = tracker.touched, all(recognized)
         return read
 
     def _whole(self, start: int, end: int) -> tuple[int, int]:
@@ -93,11 +96,13 @@ class Script:
         if tokens[0].kind is Kind.DIRECTIVE:
             if not is_harmless_directive(tokens[0].value):
                 raise Unreadable("what this directive runs cannot be seen. Pass the rendered SQL")
+            tracker.recognize()
             return
         cursor = Cursor(tokens, self.text, tracker.dialect)
         if not is_harmless_statement(cursor.shape()[:200]) or cursor.peek() == "BEGIN":
             cursor = self._past_control_flow(cursor, read)
             if not cursor.rest:
+                tracker.recognize()
                 return
             tracker.line = self._line(cursor.rest[0].start)
         if runs_a_string(cursor):
@@ -105,6 +110,7 @@ class Script:
             self._block(cursor)
         elif (scope := new_scope(cursor.over(cursor.rest), tracker.scope)) is not None:
             tracker.scope, read.sets_scope = scope, True
+            tracker.recognize()
         else:
             read.clauses = read_statement(cursor, tracker)
 
@@ -137,7 +143,8 @@ class Script:
         if (sql := sql_run_by(cursor)) is None:
             raise Unreadable("this SQL is built as the migration runs, so it cannot be read")
         opening = next(token for token in cursor.rest if token.kind is Kind.STRING)
-        Script(sql, self.tracker, self._line(opening.start), self.depth + 1).read()
+        inner = Script(sql, self.tracker, self._line(opening.start), self.depth + 1).read()
+        self.tracker.recognized = all(read.recognized for read in inner)
 
 
 def _skip_inert(cursor: Cursor, *value_starts: str) -> None:

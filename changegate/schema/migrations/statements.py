@@ -30,6 +30,7 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
     shape = cursor.shape()
     if is_routine(list(cursor.tokens)):
         _note_routine(cursor, tracker)
+        tracker.recognize()
         return []
     cursor.outline()  # refuses brackets that do not match
     relation = _RELATION.match(shape)
@@ -38,6 +39,7 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
         verb = cursor.peek()
         cursor.until(relation["kind"])
         cursor.at += 1
+        tracker.recognize()
         if verb == "ALTER":
             return read_alter(cursor, tracker)
         if verb == "CREATE":
@@ -50,18 +52,24 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
             pair.expect("TO")
             tracker.rename_table(path, pair.path())
             pair.finish()
+        tracker.recognize()
     elif cursor.take("ALTER SCHEMA") and " TRANSFER " in shape:
         _transfer(cursor, tracker)
+        tracker.recognize()
     elif (procedure := _procedure(cursor.over(cursor.tokens))) and procedure[0] == "sp_rename":
         _sp_rename(procedure[1], tracker)
+        tracker.recognize()
     elif procedure and is_harmless_procedure(procedure[0]):
-        return []
+        tracker.recognize()
     elif cursor.peek() in ("SELECT", "WITH", "PERFORM", "VALUES", "("):
         refuse_unknown_calls(cursor)
-    elif not is_harmless_statement(shape):
+        tracker.recognize()
+    elif is_harmless_statement(shape):
+        if cursor.peek() == "INSERT":
+            note_copy(cursor, tracker)
+        tracker.recognize()
+    else:
         raise Unreadable(UNKNOWN)
-    elif cursor.peek() == "INSERT":
-        note_copy(cursor, tracker)
     return []
 
 

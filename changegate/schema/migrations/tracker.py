@@ -71,6 +71,7 @@ class Tracker:
         self.gaps: list[Gap] = []
         self.replacements: list[Replacement] = []
         self.touched: list[Entry] = []  # by the statement in hand
+        self.recognized = False  # the statement in hand, by one of the readers
         self.risky_routines: set[str] = set()  # defined here, with a schema change in their body
         self.file, self.line = "", 1
         self.scope: Path = ()  # the default database and schema
@@ -82,6 +83,10 @@ class Tracker:
         """Each file may get a session of its own."""
         self.file, self.scope = name, ()
         self._tables = {key: table for key, table in self._tables.items() if not table.temporary}
+
+    def recognize(self) -> None:
+        """A reader vouches for the statement in hand. Without this, or a gap, it counts as unread."""
+        self.recognized = True
 
     def gap(self, reason: str) -> None:
         self.gaps.append(gap_at(self.file, self.line, reason))
