@@ -83,7 +83,7 @@ def trace_and_assess(catalog: Catalog, size: int) -> None:
     evidence = gather(
         change,
         config=Config(),
-        catalog=catalog,
+        catalog=lambda: catalog,
         trees={},
         phase=Phase.EXPAND,
         attestations=(),

@@ -40,6 +40,9 @@ def check(
         Path | None, typer.Option(metavar="DIR", help="A work tree to read and draft for.")
     ] = None,
     shop: Shop = None,
+    rehearse: Annotated[
+        bool, typer.Option("--rehearse", help="Apply the migrations to a throw-away PostgreSQL.")
+    ] = False,
     style: InFormat = Format.TEXT,
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +57,9 @@ def check(
         from changegate.kinds.protocol import Submission
         from changegate.service.check import check
 
-        submission = Submission(named, shop=shop, dialect=dialect, folder=repo and repo.absolute())
+        submission = Submission(
+            named, shop=shop, dialect=dialect, folder=repo and repo.absolute(), rehearse=rehearse
+        )
         report = check(config(), submission, catalog)
     _finish(report, style, as_json)
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 C = TypeVar("C", bound=Change)
 E = TypeVar("E", bound=Evidence)
 NamedFile = tuple[str, bytes]
+OpenCatalog = Callable[[], "Catalog"]  # connects on the first call, which a change with no lookup never makes
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class Submission:
     repo: str | None = None
     dialect: str | None = None
     folder: Path | None = None  # a work tree, read in place of the base branch
+    rehearse: bool = False  # apply the migration to a throw-away database
+
+    @property
+    def needs_catalog(self) -> bool:
+        """False where a flag declares another scope. A catalog that is there then adds to it."""
+        return not self.rehearse
 
 
 @dataclass(frozen=True)
@@ -81,9 +88,9 @@ class Kind(Generic[C, E]):
         raise NotImplementedError
 
     def preview(
-        self, runtime: Runtime, catalog: "Catalog", submission: Submission, calls: list[ToolCall]
+        self, runtime: Runtime, catalog: OpenCatalog | None, submission: Submission, calls: list[ToolCall]
     ) -> tuple[C, E]:
-        """The change and its evidence for `check`, which has no store."""
+        """The change and its evidence for `check`, which has no store. With no catalog, none is in scope."""
         raise NotImplementedError
 
     def process_deliveries(self, runtime: Runtime) -> None:

@@ -3,13 +3,14 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from changegate.catalog.client import Catalog
-from changegate.catalog.connect import connect_catalog
 from changegate.config.settings import Config
-from changegate.embedded.local import catalog_copy, catalog_of_files
-from changegate.kinds.protocol import Submission
+from changegate.config.state import CATALOG_DB, embedded_addresses
+from changegate.errors import BadInput
+from changegate.kinds.protocol import OpenCatalog, Submission
 from changegate.kinds.registry import kind_for
 from changegate.model.catalog import ToolCall
 from changegate.model.report import Report
@@ -17,21 +18,51 @@ from changegate.reporting.narrative import by_rules
 from changegate.review.report import make_report
 from changegate.runtime import Runtime
 
+if TYPE_CHECKING:
+    from changegate.catalog.client import Catalog
 
-def check(config: Config, submission: Submission, catalog: str | Catalog | None = None) -> Report:
+
+def check(config: Config, submission: Submission, catalog: "str | Catalog | None" = None) -> Report:
     """`catalog` is a URL, a file or a client."""
     kind = kind_for(submission.files)
     calls: list[ToolCall] = []
     with ExitStack() as stack:
         runtime = stack.enter_context(scratch_runtime(config))
-        client = (
-            catalog if isinstance(catalog, Catalog) else stack.enter_context(open_catalog(config, catalog))
-        )
-        change, evidence = kind.preview(runtime, client, submission, calls)
+        opener = _opener(config, catalog, stack, submission.needs_catalog)
+        change, evidence = kind.preview(runtime, opener, submission, calls)
     assessment = kind.assess(change, evidence)
     plan = kind.plan(change, evidence, assessment)
     report = make_report(assessment, plan, evidence, calls)
     return report.model_copy(update={"narrative": by_rules(report) if plan else None})
+
+
+def _opener(
+    config: Config, catalog: "str | Catalog | None", stack: ExitStack, needed: bool
+) -> OpenCatalog | None:
+    """The catalog's client takes seconds to import, so it waits for the first lookup."""
+    if catalog is not None and not isinstance(catalog, str):
+        return lambda: catalog
+    if not catalog and not _has_catalog(config):
+        if needed:
+            raise BadInput(
+                "There is no catalog to ask",
+                "Pass --catalog, set `catalog.url`, or run `catalog load`. "
+                "A PostgreSQL migration needs none with --rehearse.",
+            )
+        return None
+    opener = cache(lambda: stack.enter_context(open_catalog(config, catalog)))
+    if catalog and not _is_url(catalog) and not Path(catalog).exists():
+        opener()  # a mistyped name is an error, whether or not this change needs a lookup
+    return opener
+
+
+def _has_catalog(config: Config) -> bool:
+    named = config.catalog.url or config.catalog.files
+    return bool(named or (config.state_dir / CATALOG_DB).exists() or "catalog" in embedded_addresses(config))
+
+
+def _is_url(named: str) -> bool:
+    return named.startswith(("http://", "https://"))
 
 
 @contextmanager
@@ -42,9 +73,12 @@ def scratch_runtime(config: Config) -> Iterator[Runtime]:
 
 
 @contextmanager
-def open_catalog(config: Config, named: str | None) -> Iterator[Catalog]:
+def open_catalog(config: Config, named: str | None) -> Iterator["Catalog"]:
     """The catalog that is named, else the configured one, else a throw-away copy of the embedded one."""
-    url = named if named and named.startswith(("http://", "https://")) else None
+    from changegate.catalog.connect import connect_catalog
+    from changegate.embedded.local import catalog_copy, catalog_of_files
+
+    url = named if named and _is_url(named) else None
     if url or (config.catalog.url and not named):
         with closing(connect_catalog(config, url or config.catalog.url or "")) as client:
             yield client

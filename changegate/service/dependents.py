@@ -50,7 +50,7 @@ def dependents(
         dialect = config.repos[home].dialect if home in config.repos else None
         migration = Migration(dialect=dialect, operations=(drop,))
         change = SchemaChange(opened_at=now, origin="check", repo=home, migration=migration)
-        evidence = evidence_for(runtime, catalog, change, tree, [])
+        evidence = evidence_for(runtime, lambda: catalog, change, tree, [])
     found = assess(change, evidence)
     return Dependents(
         table=drop.table,

@@ -39,7 +39,7 @@ def review(sql, catalog, config=None, trees=None, **more):
     evidence = gather(
         change,
         config=config,
-        catalog=catalog,
+        catalog=lambda: catalog,
         trees=trees,
         phase=Phase.EXPAND,
         attestations=(),

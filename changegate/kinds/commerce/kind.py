@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Forbidden
 from changegate.kinds.file_names import name_in
-from changegate.kinds.protocol import Fix, Handling, Kind, NamedFile, Submission
+from changegate.kinds.protocol import Fix, Handling, Kind, NamedFile, OpenCatalog, Submission
 from changegate.model.access import Principal
 from changegate.model.catalog import ToolCall
 from changegate.model.change import CommerceChange
@@ -20,9 +19,6 @@ from changegate.model.review import Assessment
 from changegate.repo.tree import FolderTree
 from changegate.review.posture import MISSING_OWNER
 from changegate.runtime import Runtime
-
-if TYPE_CHECKING:
-    from changegate.catalog.client import Catalog
 
 
 class Commerce(Kind[CommerceChange, CommerceEvidence]):
@@ -44,11 +40,16 @@ class Commerce(Kind[CommerceChange, CommerceEvidence]):
         return submit(runtime, shop, name_in(None, name), content)
 
     def preview(
-        self, runtime: Runtime, catalog: "Catalog", submission: Submission, calls: list[ToolCall]
+        self, runtime: Runtime, catalog: OpenCatalog | None, submission: Submission, calls: list[ToolCall]
     ) -> tuple[CommerceChange, CommerceEvidence]:
         from changegate.kinds.commerce.evidence import gather
         from changegate.kinds.commerce.intake import preview
 
+        if catalog is None or submission.rehearse:
+            raise BadInput(
+                "A shop's change is checked against a catalog, and these flags are for schema changes",
+                "Pass --catalog alone, or use `compare`.",
+            )
         config, folder, now = runtime.config, submission.folder, datetime.now(UTC)
         name, content = submission.files[0]
         change, facts = preview(config, submission.shop, name_in(None, name), content, now)
@@ -60,7 +61,7 @@ class Commerce(Kind[CommerceChange, CommerceEvidence]):
         return change, gather(
             change,
             config=config,
-            catalog=catalog,
+            catalog=catalog(),
             trees={
                 r: FolderTree(folder, config.repos[r]) if folder else runtime.repo(r).tree() for r in repos
             },

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from changegate.catalog.client import Catalog
-from changegate.catalog.urns import platform_of
 from changegate.config.settings import Config
 from changegate.errors import Refused, Unavailable
+from changegate.kinds.protocol import OpenCatalog
 from changegate.kinds.schema.repo_reader import RepoReader
 from changegate.model.catalog import Lineage, TableScope, ToolCall
 from changegate.model.change import SchemaChange
@@ -26,7 +25,7 @@ def gather(
     change: SchemaChange,
     *,
     config: Config,
-    catalog: Catalog,
+    catalog: OpenCatalog | None,
     trees: dict[str, Tree],
     phase: Phase,
     attestations: Iterable[Attestation],
@@ -34,7 +33,7 @@ def gather(
     calls: list[ToolCall],
 ) -> SchemaEvidence:
     """`trees` is by repo. For a pull request it holds the head, and the base under `<repo>@base`."""
-    lineages, gaps = _trace(change, config, catalog, calls)
+    lineages, gaps = _trace(change, config, catalog, calls) if catalog else ({}, [])
     heads = {name: tree for name, tree in trees.items() if not name.endswith(BASE)}
     readers = [RepoReader(n, config.repos.get(n), tree, trees.get(n + BASE)) for n, tree in heads.items()]
     reached = {
@@ -54,6 +53,7 @@ def gather(
         contents={digest: content for reader in readers for digest, content in reader.contents.items()},
         vocabulary=config.catalog.vocabulary,
         ignore=config.ignore_tables,
+        has_catalog=catalog is not None,
         lineages=lineages,
         layouts=layouts,
         documents=tuple(document for reader in readers for document in reader.documents.values()),
@@ -61,7 +61,7 @@ def gather(
 
 
 def _trace(
-    change: SchemaChange, config: Config, catalog: Catalog, calls: list[ToolCall]
+    change: SchemaChange, config: Config, catalog: OpenCatalog, calls: list[ToolCall]
 ) -> tuple[dict[str, Lineage], list[Gap]]:
     by_table: dict[str, list[Operation]] = {}
     for operation in filter(touches_existing, change.migration.operations):
@@ -73,12 +73,12 @@ def _trace(
         # An ignored table is traced as well, because nothing overrides a removal rule.
         for table, operations in by_table.items():
             parts = operations[0].parts or tuple(table.split("."))
-            candidates = catalog.find_table(parts, repo.tables if repo else TableScope(), calls)
+            candidates = catalog().find_table(parts, repo.tables if repo else TableScope(), calls)
             candidates = _spoken_to(candidates, change.migration.dialect)
             if len(candidates) == 1:
                 existing = [o.column for o in operations if o.column and o.op is not Op.ADD_COLUMN]
                 columns = list(dict.fromkeys(existing))
-                lineages[table] = catalog.trace(candidates[0], calls, columns=columns, with_sql=True)
+                lineages[table] = catalog().trace(candidates[0], calls, columns=columns, with_sql=True)
             elif candidates and not is_ignored([table], config.ignore_tables):
                 gaps.append(_ambiguous(table, candidates, change.repo if repo else None))
     except (Unavailable, Refused) as error:
@@ -88,6 +88,8 @@ def _trace(
 
 def _spoken_to(candidates: list[str], dialect: str | None) -> list[str]:
     """Of same-named tables, a migration changes one on a platform that speaks its dialect."""
+    from changegate.catalog.urns import platform_of
+
     return [urn for urn in candidates if dialect and speaks(platform_of(urn), dialect)] or candidates
 
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from changegate.config.settings import Config
-from changegate.kinds.protocol import Fix, Handling, Kind, NamedFile, Submission
+from changegate.kinds.protocol import Fix, Handling, Kind, NamedFile, OpenCatalog, Submission
 from changegate.kinds.schema.recognize import is_schema_file
 from changegate.model.access import Principal
 from changegate.model.catalog import ToolCall
@@ -20,9 +19,6 @@ from changegate.model.report import ChangeView
 from changegate.model.review import Assessment, Phase
 from changegate.repo.tree import Tree
 from changegate.runtime import Runtime
-
-if TYPE_CHECKING:
-    from changegate.catalog.client import Catalog
 
 
 class Schema(Kind[SchemaChange, SchemaEvidence]):
@@ -38,7 +34,7 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
         return submit(runtime, principal, submission)
 
     def preview(
-        self, runtime: Runtime, catalog: "Catalog", submission: Submission, calls: list[ToolCall]
+        self, runtime: Runtime, catalog: OpenCatalog | None, submission: Submission, calls: list[ToolCall]
     ) -> tuple[SchemaChange, SchemaEvidence]:
         from changegate.kinds.schema.offline import preview
 
@@ -62,7 +58,7 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
         return gather(
             change,
             config=runtime.config,
-            catalog=runtime.catalog,
+            catalog=lambda: runtime.catalog,
             trees=trees,
             phase=request.phase,
             attestations=request.attestations,

@@ -2,9 +2,8 @@
 
 from datetime import UTC, datetime
 
-from changegate.catalog.client import Catalog
 from changegate.kinds.file_names import name_in
-from changegate.kinds.protocol import Submission
+from changegate.kinds.protocol import OpenCatalog, Submission
 from changegate.kinds.schema.evidence import gather
 from changegate.kinds.schema.intake import read_change, repo_for_migration
 from changegate.kinds.schema.kind import KIND
@@ -17,7 +16,7 @@ from changegate.runtime import Runtime
 
 
 def preview(
-    runtime: Runtime, catalog: Catalog, submission: Submission, calls: list[ToolCall]
+    runtime: Runtime, catalog: OpenCatalog | None, submission: Submission, calls: list[ToolCall]
 ) -> tuple[SchemaChange, SchemaEvidence]:
     config, folder = runtime.config, submission.folder
     home, tree = home_of(runtime, submission)
@@ -45,7 +44,11 @@ def home_of(runtime: Runtime, submission: Submission) -> tuple[str | None, Tree 
 
 
 def evidence_for(
-    runtime: Runtime, catalog: Catalog, change: SchemaChange, tree: Tree | None, calls: list[ToolCall]
+    runtime: Runtime,
+    catalog: OpenCatalog | None,
+    change: SchemaChange,
+    tree: Tree | None,
+    calls: list[ToolCall],
 ) -> SchemaEvidence:
     trees = {change.repo: tree} if change.repo and tree else {}
     trees |= {n: runtime.repo(n).tree() for n in KIND.repos(runtime.config, change) if n not in trees}
