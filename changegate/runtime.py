@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from changegate.config import keys
+from changegate.config.reload import ReloadingConfig
 from changegate.config.settings import Config
 from changegate.config.state import catalog_url, state_dir
+from changegate.errors import BadInput
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -21,9 +23,19 @@ T = TypeVar("T")
 
 class Runtime:
     def __init__(self, config: Config) -> None:
-        self.config = config
+        self._config = ReloadingConfig(config)
         self._made: dict[str, Any] = {}
+        self._made_from: dict[str, object] = {}
         self._locks: dict[str, threading.Lock] = {}
+
+    @property
+    def config(self) -> Config:
+        """Today's last good config. Ask each time: a copy that is kept misses edits."""
+        return self._config.current()
+
+    @property
+    def config_problem(self) -> BadInput | None:
+        return self._config.problem()
 
     @property
     def db(self) -> "Database":
@@ -40,14 +52,18 @@ class Runtime:
     def catalog(self) -> "Catalog":
         from changegate.catalog.connect import connect_catalog
 
-        return self._once("catalog", lambda: connect_catalog(self.config, catalog_url(self.config)))
+        config = self.config
+        return self._once("catalog", lambda: connect_catalog(config, catalog_url(config)), config.catalog)
 
     @property
     def signing_key(self) -> "Ed25519PrivateKey":
-        return self._once("signing key", lambda: keys.signing_key(self.config))
+        return keys.signing_key(self.config)
 
     def secret_key(self, purpose: str) -> bytes:
         return keys.secret_key(self.config, purpose)
+
+    def secret_keys(self, purpose: str) -> list[bytes]:
+        return keys.secret_keys(self.config, purpose)
 
     def repo(self, name: str) -> "Repo":
         from changegate.repo.git import Repo
@@ -56,8 +72,8 @@ class Runtime:
             forge = self.forge(name)
             return forge.token() if forge else None
 
-        cache = self.config.state_dir / "repos"
-        return self._once(f"repo {name}", lambda: Repo(name, self.config.repo(name), cache, token))
+        settings, cache = self.config.repo(name), self.config.state_dir / "repos"
+        return self._once(f"repo {name}", lambda: Repo(name, settings, cache, token), settings)
 
     def forge(self, name: str) -> "Forge | None":
         settings = self.config.repo(name).forge
@@ -65,7 +81,7 @@ class Runtime:
             return None
         from changegate.forge.client import Forge
 
-        return self._once(f"forge {name}", lambda: Forge(settings))
+        return self._once(f"forge {name}", lambda: Forge(settings), settings)
 
     def close(self) -> None:
         if catalog := self._made.pop("catalog", None):
@@ -73,8 +89,9 @@ class Runtime:
         if db := self._made.pop("db", None):
             db.engine.dispose()
 
-    def _once(self, name: str, make: Callable[[], T]) -> T:
+    def _once(self, name: str, make: Callable[[], T], settings: object = None) -> T:
+        """Made again when its settings have changed. Work under way finishes with the old one."""
         with self._locks.setdefault(name, threading.Lock()):
-            if name not in self._made:
-                self._made[name] = make()
+            if name not in self._made or self._made_from.get(name, settings) != settings:
+                self._made[name], self._made_from[name] = make(), settings
             return cast(T, self._made[name])

@@ -3,7 +3,7 @@
 import base64
 import json
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -22,18 +22,21 @@ from changegate.model.review import Finding
 from changegate.model.shapes import CHANGE, EVIDENCE, REPORT
 from changegate.model.state import Transition
 from changegate.review.posture import RULES_VERSION
+from changegate.review.words import count
 
 MOST_PROBLEMS = 12
+
+PublicKeys = Sequence[Ed25519PublicKey]  # today's first, then those that it replaced
 
 
 class Note(str):
     """Said aloud, but no fault."""
 
 
-def verify(document: Export, key: Ed25519PublicKey, *more: Check) -> Audit:
+def verify(document: Export, keys: PublicKeys, *more: Check) -> Audit:
     checks = (
-        run_check("seal", lambda: _seal(document, key)),
-        run_check("chain", lambda: _chain(document, key)),
+        run_check("seal", lambda: _seal(document, keys)),
+        run_check("chain", lambda: _chain(document, keys)),
         run_check("stored values", lambda: _stored(document)),
         run_check("history", lambda: _history(document)),
         run_check("replay", lambda: _replay(document)),
@@ -74,21 +77,27 @@ def transitions_in(document: Export) -> list[Transition]:
     return [Transition.model_validate(link["transition"]) for link in document["chain"]]
 
 
-def _seal(document: Export, key: Ed25519PublicKey) -> Iterator[str]:
+def _signer(keys: PublicKeys, kind: str, statement: Any, signature: str) -> Ed25519PublicKey | None:
+    return next((key for key in keys if signing.is_signed(key, kind, statement, signature)), None)
+
+
+def _seal(document: Export, keys: PublicKeys) -> Iterator[str]:
     if "seal" not in document:
         yield "The seal is missing."
         return
     sealed, found = document["seal"]["parts"], part_digests(document)
-    if not signing.is_signed(key, signing.SEAL, sealed, document["seal"]["signature"]):
+    if not (signer := _signer(keys, signing.SEAL, sealed, document["seal"]["signature"])):
         yield "The seal was not made with this key, or was altered."
+    elif signer is not keys[0]:
+        yield Note("The seal was made with a key that has since been replaced.")
     for name in {**sealed, **found}:
         if sealed.get(name) != found.get(name):
             how = "is missing" if name not in found else "was added" if name not in sealed else "was altered"
             yield f"`{name}` {how}."
 
 
-def _chain(document: Export, key: Ed25519PublicKey) -> Iterator[str]:
-    previous = digest(document["change"])
+def _chain(document: Export, keys: PublicKeys) -> Iterator[str]:
+    previous, under_old_keys = digest(document["change"]), 0
     for number, link in enumerate(document["chain"], 1):
         transition = link["transition"]
         name = f"Link {number} ({transition['what']})"
@@ -96,11 +105,16 @@ def _chain(document: Export, key: Ed25519PublicKey) -> Iterator[str]:
             yield f"{name} does not match its hash" + (
                 ": it, or the change itself, was altered." if number == 1 else "."
             )
-        if not signing.is_signed(key, signing.LINK, link["hash"], link["signature"]):
+        if not (signer := _signer(keys, signing.LINK, link["hash"], link["signature"])):
             yield f"{name} is not signed with this key."
+        elif signer is not keys[0]:
+            under_old_keys += 1
         if transition["change_id"] != document["id"]:
             yield f"{name} belongs to another change."
         previous = link["hash"]
+    if under_old_keys:
+        links = f"{under_old_keys} of {count(len(document['chain']), 'link')}"
+        yield Note(f"A key that has since been replaced signed {links}.")
 
 
 def _stored(document: Export) -> Iterator[str]:

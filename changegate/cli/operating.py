@@ -141,11 +141,16 @@ def reconcile(
 
 
 @commands.command()
-def key() -> None:
-    """Print the public key that audits are checked against."""
-    from changegate.config.keys import public_pem
+def key(
+    rotate: Annotated[bool, typer.Option("--rotate", help="First replace the signing key.")] = False,
+) -> None:
+    """Print the public key that audits are checked against, and then those that it has replaced."""
+    from changegate.config import keys
 
-    print(public_pem(installed_config()), end="")
+    settings = installed_config()
+    if rotate:
+        keys.rotate(settings)
+    print(keys.public_pem(settings), end="")
 
 
 @commands.command()

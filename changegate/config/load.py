@@ -31,17 +31,20 @@ for _tag in ("int", "float", "timestamp"):
     _TextConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
-def load_config(path: Path | None = None) -> Config:
+def load_config(path: Path | None = None, *, may_be_empty: bool = True) -> Config:
     """The file that is named, else $CHANGEGATE_CONFIG, else ./changegate.yaml, else the defaults."""
     named = path or (Path(variable) if (variable := os.environ.get("CHANGEGATE_CONFIG")) else None)
     path = (named or Path(FILE_NAME)).absolute()
     if not named and not path.exists():
         return Config(root=path.parent)
+    stamp = file_stamp(path)
     written = _expanded(_parsed(path), path, budget=[MOST_VALUES]) or {}
-    if not isinstance(written, dict) or written.keys() & {"root", "file"}:
+    if not written and not may_be_empty:
+        raise BadInput(f"{path.name} is empty", "Write it again, or restart to run with the defaults.")
+    if not isinstance(written, dict) or written.keys() & {"root", "file", "stamp"}:
         raise BadInput(f"{path.name} is not a map of known sections", "`changegate init` writes a valid one.")
     try:
-        config = Config.model_validate({**written, "root": path.parent, "file": path})
+        config = Config.model_validate({**written, "root": path.parent, "file": path, "stamp": stamp})
     except ValidationError as error:
         problems = [_explained(problem) for problem in error.errors(include_input=False)]
     else:
@@ -49,6 +52,15 @@ def load_config(path: Path | None = None) -> Config:
     if problems:
         raise BadInput(f"{path.name}: " + "; ".join(problems[:8]), "The keys are in docs/configuration.md.")
     return _anchored(config)
+
+
+def file_stamp(path: Path) -> str | None:
+    """Differs after any edit, and after a link is pointed at another file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
 
 
 def _parsed(path: Path) -> Any:

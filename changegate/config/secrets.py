@@ -37,6 +37,9 @@ def _secrets(value: object) -> Iterator[str]:
     elif isinstance(value, BaseModel | dict):
         for item in dict(value).values():
             yield from _secrets(item)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _secrets(item)
 
 
 def _password_in(url: str) -> set[str]:

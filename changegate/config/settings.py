@@ -101,6 +101,7 @@ class Config(Frozen):
     web: WebConfig = WebConfig()
     worker: WorkerConfig = WorkerConfig()
     signing_key: SecretStr | None = None  # unset: one is made and kept in the state folder
+    old_signing_keys: tuple[SecretStr, ...] = ()  # newest first; they verify and decrypt, and sign nothing
     repos: dict[str, RepoConfig] = {}
     shops: dict[str, ShopConfig] = {}  # by myshopify.com domain
     ignore_tables: tuple[str, ...] = ()
@@ -112,6 +113,7 @@ class Config(Frozen):
     # Set by the reader, not by the operator.
     root: SkipJsonSchema[Path] = Path()  # the config's folder; relative paths start here
     file: SkipJsonSchema[Path | None] = None
+    stamp: SkipJsonSchema[str | None] = None  # of the file, when it was read
 
     @property
     def state_dir(self) -> Path:

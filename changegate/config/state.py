@@ -44,8 +44,12 @@ def local_secret(config: Config, name: str) -> str:
 
 
 def write_json(config: Config, name: str, value: Any) -> None:
+    write_text(config, name, json.dumps(value, indent=2) + "\n")
+
+
+def write_text(config: Config, name: str, text: str) -> None:
     path = state_dir(config) / name
-    _written_beside(path, json.dumps(value, indent=2) + "\n").replace(path)
+    _written_beside(path, text).replace(path)
 
 
 def read_json(config: Config, name: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from changegate.audit.export import export
 from changegate.audit.parts import FORMAT, Export
-from changegate.audit.verify import Note, run_check, transitions_in, verify
+from changegate.audit.verify import Note, PublicKeys, run_check, transitions_in, verify
 from changegate.client import Workflows
 from changegate.config import keys
 from changegate.config.settings import Config
@@ -24,12 +25,12 @@ from changegate.runtime import Runtime
 from changegate.service.check import open_catalog
 
 
-def audit_change(config: Config, change_id: str, key: Ed25519PublicKey) -> tuple[Audit, Export]:
+def audit_change(config: Config, change_id: str, key: PublicKeys) -> tuple[Audit, Export]:
     document = asyncio.run(export(Runtime(config), Workflows(config), change_id))
     return verify(document, key, run_check("receipt", lambda: _receipts(config, document))), document
 
 
-def audit_file(name: str, content: bytes, key: Ed25519PublicKey) -> Audit:
+def audit_file(name: str, content: bytes, key: PublicKeys) -> Audit:
     try:
         document = json.loads(content, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
@@ -49,25 +50,26 @@ def audit_file(name: str, content: bytes, key: Ed25519PublicKey) -> Audit:
     return verify(document, key)
 
 
-def own_key(config: Config) -> Ed25519PublicKey:
+def own_key(config: Config) -> PublicKeys:
     if not keys.has_key(config):
         raise BadInput(
             "There is no key here to check against", "Pass --key with what `changegate key` prints."
         )
-    return keys.signing_key(config).public_key()
+    return keys.public_keys(config)
 
 
-def key_in(file: Path) -> Ed25519PublicKey:
+def key_in(file: Path) -> PublicKeys:
     remedy = "Save what `changegate key` prints on the installation."
     try:
-        key = load_pem_public_key(file.read_bytes())
+        blocks = re.findall(rb"-----BEGIN .*?-----END [A-Z ]+-----", file.read_bytes(), re.S)
+        found = [load_pem_public_key(block) for block in blocks]
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}", remedy) from error
     except (ValueError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, Ed25519PublicKey):
+        found = []
+    if not (usable := [key for key in found if isinstance(key, Ed25519PublicKey)]):
         raise BadInput(f"{file} is not an Ed25519 public key in PEM", remedy)
-    return key
+    return usable
 
 
 def _receipts(config: Config, document: Export) -> Iterator[str]:

@@ -35,6 +35,7 @@ async def _tried(name: str, probe: Awaitable[str]) -> Health:
 
 def _probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
     config = runtime.config
+    yield "config", partial(_config, runtime)
     yield "store", partial(_store, runtime)
     yield "signing key", lambda: "present" if runtime.signing_key else "absent"
     yield "workers", partial(_workers, runtime)
@@ -50,6 +51,12 @@ def _probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
             yield f"admin API {domain}", partial(_admin, runtime, domain)
     if config.model:
         yield "model", partial(_model, runtime)
+
+
+def _config(runtime: Runtime) -> str:
+    if problem := runtime.config_problem:
+        raise problem
+    return "valid"
 
 
 def _store(runtime: Runtime) -> str:

@@ -37,7 +37,7 @@ class Submitted(Frozen):
 
 def router(changes: Changes) -> APIRouter:
     routes = APIRouter(prefix="/api/changes", tags=["changes"])
-    caller = Depends(caller_of(changes.runtime.config))
+    caller = Depends(caller_of(changes.runtime))
 
     @routes.get("")
     def list_changes(

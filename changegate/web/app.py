@@ -41,7 +41,7 @@ def create_app(changes: Changes, sdk_metrics: str | None = None) -> FastAPI:
     app.include_router(webhooks.router(runtime, dispatcher.wake))
     app.include_router(api.router(changes))
     app.include_router(operations.router(changes, sdk_metrics))
-    app.include_router(shopify_install.router(runtime, admin_guard(runtime.config)))
+    app.include_router(shopify_install.router(runtime, admin_guard(runtime)))
     mount(app, changes)
     return app
 

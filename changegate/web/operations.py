@@ -22,6 +22,7 @@ class Healthy(Frozen):
     store: bool
     temporal: bool
     workers: int
+    config: bool  # false: the file is broken, or an edit to it needs a restart
 
 
 class _StoreCollector(Collector):
@@ -29,6 +30,8 @@ class _StoreCollector(Collector):
         self._runtime = runtime
 
     def collect(self) -> Iterator[Metric]:
+        current = int(not self._runtime.config_problem)
+        yield GaugeMetricFamily("changegate_config_ok", "Whether the config file is in effect", value=current)
         census = _census(self._runtime)
         yield GaugeMetricFamily("changegate_store_up", "Whether the store answers", value=int(bool(census)))
         if not census:
@@ -64,7 +67,8 @@ def router(changes: Changes, sdk_metrics: str | None) -> APIRouter:
         workers = census.workers if census else 0
         response.status_code = 200 if census else 503
         status = "down" if not census else "ok" if temporal and workers else "degraded"
-        return Healthy(status=status, store=bool(census), temporal=temporal, workers=workers)
+        current = not changes.runtime.config_problem
+        return Healthy(status=status, store=bool(census), temporal=temporal, workers=workers, config=current)
 
     @routes.get("/metrics", response_class=Response)
     def metrics() -> Response:

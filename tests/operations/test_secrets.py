@@ -64,6 +64,7 @@ def test_no_secret_reaches_a_history_a_log_a_pull_request_or_a_receipt(
                 store={"url": postgres_url.replace("postgres@", f"{store.username}:{marker('store')}@")},
                 web={"token": marker("web")},
                 signing_key=marker("signing"),
+                old_signing_keys=[marker("old signing")],
                 users={"approver": {"token": marker("user"), "can": ["admin"]}},
                 notices={"owners": {"growth": told}, "fallback": told, "escalation": told},
                 model={"provider": "openai", "name": "m", "url": model.url, "api_key": marker("model")},

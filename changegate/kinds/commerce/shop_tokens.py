@@ -9,7 +9,7 @@ from functools import cache, partial
 from ssl import SSLContext
 
 import httpx
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from changegate.errors import Refused
 from changegate.runtime import Runtime
@@ -87,7 +87,7 @@ def _write(runtime: Runtime, shop: str, **values: bytes) -> None:
 
 
 def _opened(runtime: Runtime, shop: str, row: TokenRow | None) -> Token | None:
-    """None also where the signing key has changed: a new token is then asked for."""
+    """None also where the key that sealed it is gone: a new token is then asked for."""
     if not row or not row.sealed:
         return None
     try:
@@ -97,8 +97,8 @@ def _opened(runtime: Runtime, shop: str, row: TokenRow | None) -> Token | None:
     return token if token.shop == shop else None
 
 
-def _cipher(runtime: Runtime) -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(runtime.secret_key("shopify tokens")))
+def _cipher(runtime: Runtime) -> MultiFernet:
+    return MultiFernet(Fernet(base64.urlsafe_b64encode(key)) for key in runtime.secret_keys("shopify tokens"))
 
 
 @cache

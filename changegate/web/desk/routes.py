@@ -21,7 +21,7 @@ _FOR_PROGRAMS = ("/api/", "/webhooks/")
 
 
 def mount(app: FastAPI, changes: Changes) -> None:
-    app.state.desk = Desk.over(changes)
+    app.state.desk = Desk(changes)
     for page in (queue_page, change_page, try_page, settings_page, sign_in_page, api_docs, assets):
         app.include_router(page.router)
     plain_not_found = app.router.default

@@ -17,14 +17,15 @@ from changegate.service.changes import Changes
 @dataclass(frozen=True)
 class Desk:
     changes: Changes
-    cookie: str
-    form_key: bytes
 
-    @classmethod
-    def over(cls, changes: Changes) -> "Desk":
+    @property
+    def cookie(self) -> str:
         # Browsers share cookies between ports, so each installation on a host names its own.
-        suffix = changes.runtime.secret_key("desk cookie").hex()[:8]
-        return cls(changes, f"changegate_{suffix}", changes.runtime.secret_key("desk forms"))
+        return f"changegate_{self.runtime.secret_key('desk cookie').hex()[:8]}"
+
+    @property
+    def form_key(self) -> bytes:
+        return self.runtime.secret_key("desk forms")
 
     @property
     def runtime(self) -> Runtime:
