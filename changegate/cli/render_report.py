@@ -22,6 +22,7 @@ COLOURS = {
     "BLOCKED_BY_GOVERNANCE": "red", "NEEDS_EVIDENCE": "magenta", "NEEDS_OWNER": "yellow", "READY": "cyan",
     "CLEAR": "green", "critical": "bold red", "high": "red", "medium": "yellow", "low": "dim",
     "breaks": "red", "unknown": "magenta", "reshaped": "yellow", "downstream": "cyan",
+    "values_change": "blue",
 }  # fmt: skip
 
 

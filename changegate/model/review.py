@@ -33,6 +33,7 @@ class Effect(StrEnum):
     RESHAPED = "reshaped"
     DOWNSTREAM = "downstream"
     UNKNOWN = "unknown"
+    VALUES_CHANGE = "values_change"
 
 
 class Phase(StrEnum):

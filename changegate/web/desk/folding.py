@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from changegate.model.report import Node, Report
 from changegate.model.review import Effect
 
-WORST_FIRST = (Effect.BREAKS, Effect.UNKNOWN, Effect.RESHAPED, Effect.DOWNSTREAM)
+WORST_FIRST = (Effect.BREAKS, Effect.UNKNOWN, Effect.RESHAPED, Effect.VALUES_CHANGE, Effect.DOWNSTREAM)
 SOURCE, UNAFFECTED = "source", "unaffected"
 MOST_COLUMNS = 6
 MOST_IN_A_COLUMN = 8
