@@ -69,6 +69,8 @@ def _print_proposal(proposal: Proposal, view: ChangeView) -> None:
         say(f"  Tests         {suite_line(tests.before)} → {suite_line(tests.after)}")
     elif not proposal.blocked:
         say(f"  Tests         untested: the repo {proposal.repo} has no test command", "yellow")
+    if tests.after and tests.after.unsandboxed:
+        say(f"  Sandbox       none: {tests.after.unsandboxed}", "yellow")
     if proposal.blocked and tests.after and tests.after.log:
         say("\n".join(f"    {line}" for line in tests.after.log.splitlines()[-12:]), "dim")
     if view.branch:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from changegate.config.repos import SandboxMode
 from changegate.config.settings import Config
 from changegate.config.shops import ShopConfig, is_shop_domain
 from changegate.model.commerce import Surface
@@ -20,6 +21,8 @@ def _repos(config: Config) -> Iterator[str]:
             yield f"the repo name `{name}` may only hold letters, digits, dots and dashes"
         if re.match(r"https?://[^/]*:[^/]*@", repo.url):
             yield f"`repos.{name}.url` holds a password; put it in `forge.token`"
+        if repo.sandbox.mode is SandboxMode.OFF and not repo.sandbox.network:
+            yield f"`repos.{name}.sandbox` cannot keep commands off the network while its `mode` is `off`"
 
 
 def _shops(config: Config) -> Iterator[str]:

@@ -14,7 +14,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from changegate.config.consistency import contradictions
 from changegate.config.repos import RepoConfig
-from changegate.config.settings import Config
+from changegate.config.settings import Config, TlsConfig
 from changegate.errors import BadInput
 from changegate.review.encoding import text_of
 
@@ -51,7 +51,7 @@ def load_config(path: Path | None = None, *, may_be_empty: bool = True) -> Confi
         problems = contradictions(config)
     if problems:
         raise BadInput(f"{path.name}: " + "; ".join(problems[:8]), "The keys are in docs/configuration.md.")
-    return _anchored(config)
+    return _with_private_paths(_anchored(config))
 
 
 def file_stamp(path: Path) -> str | None:
@@ -123,7 +123,7 @@ def _anchored(config: Config) -> Config:
         if isinstance(value, Path):
             return config.root / value.expanduser()
         if isinstance(value, RepoConfig) and not re.match(r"\w+://|[^/]+:", value.url):
-            return value.model_copy(update={"url": os.path.normpath(anchor(Path(value.url)))})
+            value = value.model_copy(update={"url": os.path.normpath(anchor(Path(value.url)))})
         if isinstance(value, BaseModel):
             return value.model_copy(update={name: anchor(item) for name, item in value})
         if isinstance(value, dict):
@@ -131,3 +131,21 @@ def _anchored(config: Config) -> Config:
         return tuple(map(anchor, value)) if isinstance(value, tuple) else value
 
     return cast(Config, anchor(config))
+
+
+def _with_private_paths(config: Config) -> Config:
+    """Tells each repo's sandbox which files hold the installation's secrets."""
+    store = config.store.url.get_secret_value() if config.store.url else ""
+    database = re.match(r"sqlite[^:]*:///([^?]+)", store)
+    files = [
+        *(config.state_dir, config.file, config.root / ".env"),
+        config.temporal.tls.key if isinstance(config.temporal.tls, TlsConfig) else None,
+        config.model.credentials if config.model else None,
+        *(Path(database[1] + part).absolute() for part in ("", "-wal", "-shm") if database),
+    ]
+    told = {"config_folder": config.root, "private": tuple(filter(None, files))}
+    repos = {
+        name: repo.model_copy(update={"sandbox": repo.sandbox.model_copy(update=told)})
+        for name, repo in config.repos.items()
+    }
+    return config.model_copy(update={"repos": repos})

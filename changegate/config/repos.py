@@ -1,8 +1,11 @@
 """The `repos` section of changegate.yaml."""
 
 from datetime import timedelta
+from enum import StrEnum
+from pathlib import Path
 
 from pydantic import SecretStr
+from pydantic.json_schema import SkipJsonSchema
 
 from changegate.model.base import Frozen
 from changegate.model.catalog import TableScope
@@ -36,6 +39,26 @@ class DbtConfig(Frozen):
     compile: Command | None = None  # writes target/manifest.json, for pull requests that edit models
 
 
+class SandboxMode(StrEnum):
+    AUTO = "auto"  # where none can start, commands run without one, and that is reported
+    REQUIRED = "required"
+    OFF = "off"
+
+
+class SandboxConfig(Frozen):
+    mode: SandboxMode = SandboxMode.AUTO
+    network: bool = True
+    read: tuple[Path, ...] = ()
+    write: tuple[Path, ...] = ()
+    # Set by the reader, not by the operator.
+    config_folder: SkipJsonSchema[Path | None] = None
+    private: SkipJsonSchema[tuple[Path, ...]] = ()  # hidden, whatever is let in
+
+    @property
+    def required(self) -> bool:
+        return self.mode is SandboxMode.REQUIRED or not self.network
+
+
 class RepoConfig(Frozen):
     url: str  # a folder or a git URL
     base: str = "main"
@@ -44,6 +67,7 @@ class RepoConfig(Frozen):
     test: Command | None = None
     timeout: Duration = timedelta(minutes=10)
     env: tuple[str, ...] = ("PATH", "HOME", "LANG")
+    sandbox: SandboxConfig = SandboxConfig()
     tolerate_failed_before: bool = False
     forge: ForgeConfig | None = None
     dialect: str | None = None

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from changegate.model.base import Frozen
 
 
@@ -19,6 +21,8 @@ class SuiteRun(Frozen):
     cause: str | None = None
     log: str = ""  # the end of it
     seconds: float = 0
+    # Why the commands were not confined. Left out when unset, so that older records keep their digests.
+    unsandboxed: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
 
 
 class SuiteRuns(Frozen):

@@ -6,11 +6,14 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from changegate.config.repos import RepoConfig
 from changegate.config.secrets import scrub
+from changegate.errors import Unavailable
 from changegate.repo.process import OUTPUT_BYTES, run_process
+from changegate.repo.sandbox import Sandbox
 
 _NOT_SECRET = re.compile(
     r"(\w*_)?(HOME|DIR)|\w*PATH|LANG(UAGE)?|LC_\w+|TZ|TERM|TMPDIR|USER|LOGNAME|SHELL|CI|NODE_ENV|NO_COLOR"
@@ -28,12 +31,18 @@ class Ran:
 
 
 class Commands:
-    """The commands of one checkout."""
+    """The commands of one checkout. The folder above it is throw-away too."""
 
     def __init__(self, folder: Path, config: RepoConfig) -> None:
-        self._folder = folder
+        self.folder = folder
         self._config = config
         self._env = environment_of(config.env)
+        self._sandbox: Sandbox | None = None
+        self.unsandboxed: str | None = None  # why they are not confined
+        try:
+            self._sandbox = Sandbox(folder, config.sandbox, self._env)
+        except Unavailable as error:
+            self.unsandboxed = error.cause
 
     def set_up(self) -> Ran | None:
         """The first set-up command that failed."""
@@ -41,12 +50,17 @@ class Commands:
 
     def run(self, command: Sequence[str], cwd: str = "", *, keep_output: bool = False) -> Ran:
         shown = f"`{self._scrubbed(shlex.join(command))}`"
-        where = Path(os.path.realpath(self._folder / cwd))
-        if not where.is_relative_to(self._folder) or not where.is_dir():
+        if self.unsandboxed and self._config.sandbox.required:
+            return Ran(
+                None, f"{shown} was not run: it needs a sandbox, and none can start ({self.unsandboxed})"
+            )
+        where = Path(os.path.realpath(self.folder / cwd))
+        if not where.is_relative_to(self.folder) or not where.is_dir():
             return Ran(None, f"{shown} could not start: the repo has no folder {cwd}")
         seconds = self._config.timeout.total_seconds()
+        run = self._sandbox.run if self._sandbox else partial(run_process, env=self._env)
         try:
-            done = run_process(command, cwd=where, env=self._env, seconds=seconds, keep_output=keep_output)
+            done = run(command, cwd=where, seconds=seconds, keep_output=keep_output)
         except FileNotFoundError:
             return Ran(None, f"{shown} could not start: there is no such command")
         except OSError as error:
@@ -63,7 +77,7 @@ class Commands:
 
     def _scrubbed(self, text: str) -> str:
         # The folder's name differs on every run, and would make equal faults and test names look different.
-        text = _TERMINAL_CODES.sub("", text).replace(str(self._folder), ".")
+        text = _TERMINAL_CODES.sub("", text).replace(str(self.folder), ".")
         for secret, name in _secrets(self._env):
             text = text.replace(secret, f"[{name}]")
         return scrub(text)

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from changegate.config.repos import RepoConfig
+from changegate.repo.commands import Commands
 from changegate.repo.plumbing import SUBMODULE, SYMLINK, Entry, Git
 from changegate.repo.scratch import scratch_folder
 from changegate.repo.tree import RunnableTree, plain_path
@@ -23,7 +24,7 @@ class CommitTree(RunnableTree):
         self.commit = commit
         self._git = git
         self._reader: subprocess.Popen[bytes] | None = None
-        self._checkout: Path | None = None
+        self._checkout: Commands | None = None
         self._reading, self._running = threading.Lock(), threading.Lock()
         self._held = ExitStack()
         weakref.finalize(self, self._held.close)
@@ -70,7 +71,7 @@ class CommitTree(RunnableTree):
         self._git.check_out(self.commit, checkout)
 
     @contextmanager
-    def _checkout_for_output(self) -> Iterator[Path]:
+    def _checkout_for_output(self) -> Iterator[Commands]:
         """Shared by the commands that only print, so that five feeds do not cost five set-ups."""
         with self._running:
             if not self._checkout:

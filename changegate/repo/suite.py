@@ -45,6 +45,7 @@ def run_suite(folder: Path, config: RepoConfig, test: Sequence[str]) -> SuiteRun
         cause=cause,
         log=cut + ran.log[-LOG_CHARACTERS:],
         seconds=round(time.monotonic() - started, 2),
+        unsandboxed=None if config.sandbox.required else commands.unsandboxed,
     )
 
 

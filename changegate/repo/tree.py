@@ -10,12 +10,12 @@ from typing import Protocol
 
 from changegate.config.repos import RepoConfig
 from changegate.errors import NotFound, Refused
-from changegate.repo.commands import Commands, last_words
+from changegate.repo.commands import Commands, Ran, last_words
 from changegate.repo.plumbing import in_work_tree
 from changegate.repo.scratch import scratch_folder
 
 _NOT_SOURCE = {".git", ".changegate", ".venv", "venv", "node_modules", "__pycache__", ".tox"}
-_REMEDY = "Check the command and the repo's `setup`, `env` and `timeout` in changegate.yaml."
+_REMEDY = "Check the command and the repo's `setup`, `env`, `sandbox` and `timeout` in changegate.yaml."
 
 
 class Tree(Protocol):
@@ -46,40 +46,40 @@ class RunnableTree(ABC):
     def _fill(self, checkout: Path) -> None:
         """Writes the tree's files to a folder that does not exist yet."""
 
-    def _prepare(self, scratch: Path) -> Path:
-        folder = scratch / "checkout"
-        self._fill(folder)
-        if failed := Commands(folder, self._config).set_up():
+    def _prepare(self, scratch: Path) -> Commands:
+        self._fill(scratch / "checkout")
+        commands = Commands(scratch / "checkout", self._config)
+        if failed := commands.set_up():
             raise Refused(f"The repo's set-up failed. {failed.fault}{last_words(failed.log)}", _REMEDY)
-        return folder
+        return commands
 
     @contextmanager
-    def _fresh_checkout(self) -> Iterator[Path]:
+    def _fresh_checkout(self) -> Iterator[Commands]:
         with scratch_folder() as scratch:
             yield self._prepare(scratch)
 
-    def _checkout_for_output(self) -> AbstractContextManager[Path]:
+    def _checkout_for_output(self) -> AbstractContextManager[Commands]:
         return self._fresh_checkout()
 
     def output(self, command: Sequence[str], cwd: str = "") -> bytes:
-        with self._checkout_for_output() as folder:
-            return self._run(folder, command, cwd, keep_output=True)
+        with self._checkout_for_output() as commands:
+            return _output_of(commands.run(command, cwd, keep_output=True))
 
     def produce(self, command: Sequence[str], path: str, cwd: str = "") -> bytes:
-        with self._fresh_checkout() as folder:
+        with self._fresh_checkout() as commands:
             # A copy that was committed must not pass for what this command wrote.
-            if stale := _file_inside(folder, path):
+            if stale := _file_inside(commands.folder, path):
                 stale.unlink()
-            self._run(folder, command, cwd, keep_output=False)
-            if not (written := _file_inside(folder, path)):
+            _output_of(commands.run(command, cwd))
+            if not (written := _file_inside(commands.folder, path)):
                 raise Refused(f"`{command[0]}` ran, but did not write {path}", _REMEDY)
             return written.read_bytes()
 
-    def _run(self, folder: Path, command: Sequence[str], cwd: str, *, keep_output: bool) -> bytes:
-        ran = Commands(folder, self._config).run(command, cwd, keep_output=keep_output)
-        if ran.fault:
-            raise Refused(f"{ran.fault}{last_words(ran.log)}", _REMEDY)
-        return ran.output
+
+def _output_of(ran: Ran) -> bytes:
+    if ran.fault:
+        raise Refused(f"{ran.fault}{last_words(ran.log)}", _REMEDY)
+    return ran.output
 
 
 class FolderTree(RunnableTree):

@@ -6,10 +6,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from changegate.client import Workflows
+from changegate.config.repos import SandboxConfig
 from changegate.config.secrets import guard, scrub
+from changegate.config.settings import Config
 from changegate.errors import BadInput, ChangegateError, Unavailable
 from changegate.model.report import Health
 from changegate.repo.plumbing import git_is_missing
+from changegate.repo.sandbox import bubblewrap
 from changegate.review.words import count
 from changegate.runtime import Runtime
 from changegate.store.leases import live_workers
@@ -43,6 +46,8 @@ def _probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "git", _git
     for name, repo in config.repos.items():
         yield f"repo {name}", partial(_repo, runtime, name)
+        if _runs_commands(config, name):
+            yield f"sandbox {name}", partial(_sandbox, repo.sandbox)
         if repo.forge:
             yield f"forge {name}", partial(_forge, runtime, name)
     for domain, shop in config.shops.items():
@@ -89,6 +94,28 @@ def _repo(runtime: Runtime, name: str) -> str:
     if not settings.allow:
         raise BadInput("No path is allowed, so nothing can be patched", f"List some in `repos.{name}.allow`.")
     return f"{settings.base} is at {str(commit)[:10]}" + ("" if settings.test else "; no test command")
+
+
+def _runs_commands(config: Config, name: str) -> bool:
+    repo = config.repo(name)
+    surfaces = [surface for shop in config.shops.values() for surface in shop.surfaces]
+    generates = any(surface.command and surface.repo == name for surface in surfaces)
+    compiles = (repo.migrations and repo.migrations.render) or (repo.dbt and repo.dbt.compile)
+    return bool(repo.test or compiles or generates)
+
+
+def _sandbox(settings: SandboxConfig) -> str:
+    try:
+        bubblewrap(settings)
+    except Unavailable as error:
+        if settings.required:
+            raise Unavailable(f"None can start, so no command is run: {error.cause}", error.remedy) from error
+        return f"none, so its commands can read the signing key and all our files: {error}"
+    if missing := [str(path) for path in (*settings.read, *settings.write) if not path.exists()]:
+        raise BadInput(
+            f"It lets in {', '.join(missing)}, which is not there", "Create it, or correct the path."
+        )
+    return f"bubblewrap starts, {'with' if settings.network else 'without'} the network"
 
 
 def _forge(runtime: Runtime, name: str) -> str:

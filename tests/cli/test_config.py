@@ -25,7 +25,7 @@ def load(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_it_reads_the_same_however_it_was_saved(load, encoding, line_end):
-    assert load(SHOP.replace("\n", line_end).encode(encoding)) == load(SHOP)
+    assert load(SHOP.replace("\n", line_end).encode(encoding)).shops == load(SHOP).shops
 
 
 def test_numbers_and_skus_keep_their_digits(load):

@@ -1,0 +1,129 @@
+"""Confines a repo's commands with bubblewrap."""
+
+import errno
+import logging
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from changegate.config.repos import SandboxConfig, SandboxMode
+from changegate.embedded.tools import find_program
+from changegate.errors import Unavailable
+from changegate.repo.mounts import Access, Mounts, borrowed_objects, mounts_for
+from changegate.repo.process import Finished, run_process
+
+REMEDY = "Install bubblewrap and allow it user namespaces, as docs/sandbox.md describes."
+PROBE_AGAIN_SECONDS = 300
+
+# A process namespace ends with its first process. Root would keep its capabilities, and could unmount.
+_ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
+_KERNEL_FILES = ("--proc", "/proc", "--dev", "/dev")
+
+log = logging.getLogger(__name__)
+
+
+class Sandbox:
+    """For one checkout. Its commands share a root folder, so `setup` can leave things in HOME for `test`."""
+
+    def __init__(self, checkout: Path, settings: SandboxConfig, env: Mapping[str, str]) -> None:
+        self._program = bubblewrap(settings)
+        self._checkout, self._settings, self._env = checkout, settings, env
+        self._root = checkout.with_name(f"{checkout.name}-root")
+        # Read before any command runs, since one could add to the list.
+        self._objects = borrowed_objects(checkout / ".git/objects")
+
+    def run(self, command: Sequence[str], *, cwd: Path, seconds: float, keep_output: bool) -> Finished:
+        """Ends and fails as `run_process` does, so that callers need not know which they have."""
+        mounts = mounts_for(self._checkout, self._objects, command, self._env, self._settings)
+        self._lay_out(mounts)
+        network = ["--share-net"] if self._settings.network else []
+        files = ["--bind", str(self._root), "/", *_bind_options(mounts), *_KERNEL_FILES]
+        argv = [str(self._program), *_ISOLATION, *network, *files, "--chdir", str(cwd), "--", *command]
+        done = run_process(argv, cwd=cwd, env=self._env, seconds=seconds, keep_output=keep_output)
+        if done.exit_code == 1 and (said := re.fullmatch(r"bwrap: (execvp .*: )?(.+)\n", done.log)):
+            raise OSError(errno.ENOENT if said[1] and said[2] == os.strerror(errno.ENOENT) else 0, said[2])
+        if (number := done.exit_code - 128) in signal.valid_signals():
+            return replace(done, exit_code=-number)
+        if done.exit_code and (missed := self._missed(" ".join([done.log[-2000:], *command]), mounts)):
+            hint = f"The sandbox hides {missed}. If the command needs it, see the repo's `sandbox.read`."
+            return replace(done, log=f"{done.log.rstrip()}\n{hint}\n")
+        return done
+
+    def _missed(self, said: str, mounts: Mounts) -> str | None:
+        """A path that a failed command named, and that only the machine has."""
+        for path in re.findall(r"(?<![\w/.])/[\w.@+-]+(?:/[\w.@+-]*[\w+-])+", said):
+            ours = mounts.shows(Path(path)) or os.path.lexists(self._inside(Path(path)))
+            if not ours and not path.startswith(("/dev/", "/proc/")) and os.path.lexists(path):
+                return str(path)
+        return None
+
+    def _lay_out(self, mounts: Mounts) -> None:
+        own = ["/tmp", "/var/tmp", "/proc", "/dev", *(self._env.get(name, "") for name in ("HOME", "TMPDIR"))]
+        for path in (*mounts.access, *(Path(name) for name in own if name.startswith("/"))):
+            self._make_folder(path if os.path.isdir(path) else path.parent)  # noqa: PTH112
+            if (inside := self._inside(path)).is_symlink():
+                inside.unlink()
+        for link, target in mounts.links.items():
+            self._make_folder(link.parent)
+            inside = self._inside(link)
+            shutil.rmtree(inside, ignore_errors=True)
+            inside.unlink(missing_ok=True)
+            inside.symlink_to(target)
+
+    def _make_folder(self, path: Path) -> None:
+        """Never through a symlink, by which an earlier command could steer us to the machine's files."""
+        for step in (*reversed(path.parents), path):
+            if (inside := self._inside(step)).is_symlink():
+                inside.unlink()
+            inside.mkdir(exist_ok=True)
+
+    def _inside(self, path: Path) -> Path:
+        return self._root / os.path.normpath(path).lstrip("/")
+
+
+def bubblewrap(settings: SandboxConfig) -> Path:
+    """Raises Unavailable where commands would not be confined."""
+    if settings.mode is SandboxMode.OFF:
+        raise Unavailable("`sandbox.mode` is `off`")
+    found = _probe(int(time.monotonic() // PROBE_AGAIN_SECONDS))
+    if not isinstance(found, Path):
+        raise Unavailable(found, REMEDY)
+    return found
+
+
+@lru_cache(maxsize=1)
+def _probe(_period: int) -> Path | str:
+    """The program, or why it cannot start a sandbox here."""
+    if sys.platform != "linux":
+        return "bubblewrap runs only on Linux"
+    try:
+        program = find_program("bwrap", "bubblewrap >=0.8")
+        trial = [str(program), *_ISOLATION, "--ro-bind", "/", "/", *_KERNEL_FILES, "/bin/sh", "-c", ":"]
+        done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+        if done.returncode == 0:
+            return program
+        cause = " ".join(done.stderr.split()) or f"bubblewrap exited with {done.returncode}"
+    except Unavailable as error:
+        cause = error.cause
+    except (OSError, subprocess.TimeoutExpired) as error:
+        cause = str(error)
+    log.warning("No sandbox can start for the repos' commands: %s", cause)
+    return cause.rstrip(".")
+
+
+def _bind_options(mounts: Mounts) -> Iterator[str]:
+    for path, access in mounts.access.items():
+        if access is not Access.HIDDEN:
+            yield from ("--bind" if access is Access.WRITE else "--ro-bind", str(path), str(path))
+        elif path.is_dir():
+            yield from ("--tmpfs", str(path))
+        else:
+            yield from ("--ro-bind", os.devnull, str(path))
