@@ -13,7 +13,8 @@ from typing import Any
 from benchmarks.figure import Figure
 from benchmarks.measuring import medians, peak_megabytes
 from changegate.catalog.client import Catalog
-from changegate.catalog.listing import ANY_DEPTH, RESULT_WINDOW
+from changegate.catalog.graph import RESULT_WINDOW
+from changegate.catalog.listing import ANY_DEPTH
 from changegate.config.settings import Config
 from changegate.kinds.schema.evidence import gather
 from changegate.model.change import SchemaChange

@@ -15,6 +15,7 @@ from changegate.catalog.find import find_table
 from changegate.catalog.load import load
 from changegate.catalog.receipts import Receipts
 from changegate.catalog.trace import trace
+from changegate.catalog.trial import try_writes
 from changegate.model.catalog import Lineage, ReadBack, Receipt, TableScope, ToolCall, Vocabulary
 
 if TYPE_CHECKING:
@@ -53,6 +54,13 @@ class Catalog:
 
     def ping(self) -> None:
         self._connection.ping()
+
+    def version(self) -> str:
+        return self._connection.version()
+
+    def try_writes(self) -> str:
+        """Makes each kind of write on entities of its own, deletes them, and says what it did."""
+        return try_writes(self._connection)
 
     def find_table(self, parts: tuple[str, ...], scope: TableScope, calls: list[ToolCall]) -> list[str]:
         """The URN of each table that the name could mean, twins merged."""

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import requests
@@ -25,11 +25,26 @@ from changegate.model.catalog import ToolCall
 
 Proposal = MetadataChangeProposalClass | MetadataChangeProposalWrapper
 
+# The first with documents, which receipts are.
+OLDEST_SERVER = (1, 4)
 BATCH = 500
+_READ = "View Entity Page"
 _FAILURES = (requests.RequestException, OperationalError, GraphError, ConfigurationError)
 
 # The SDK parses and prints the MCP server's 40 KB query on every call, which takes longer than answering it.
 graphql_query_adapter.minify_graphql_query = lru_cache(64)(graphql_query_adapter.minify_graphql_query)
+
+
+class Denied(Refused):
+    """The token's user lacks a privilege."""
+
+
+class Versioned(NamedTuple):
+    value: Json
+    version: str
+
+
+_ABSENT = Versioned({}, "-1")
 
 
 @contextmanager
@@ -70,16 +85,32 @@ class Connection:
         if parts.hostname in ("127.0.0.1", "localhost", "::1"):
             self.graph._session.trust_env = False  # a proxy cannot reach this machine's loopback
 
-    def ping(self) -> None:
+    def ping(self) -> str:
+        """Gives the URN of the user that the catalog takes us for."""
         # /config answers without a token, so it alone would pass a wrong one.
         with self.explained():
             self.graph.test_connection()
-            self.graph.execute_graphql("query whoAmI { me { corpUser { urn } } }")
+            me = self.graph.execute_graphql("query whoAmI { me { corpUser { urn } } }")["me"]
+        return str(me["corpUser"]["urn"])
+
+    def version(self) -> str:
+        """Refuses a server that is too old to hold a receipt."""
+        with self.explained():
+            server = self.graph.server_config
+        version = server.service_version or "of unknown version"
+        # DataHub Cloud and builds from source are numbered in other ways.
+        numbers = None if server.is_datahub_cloud else re.match(r"v?(\d+)\.(\d+)\.\d", version)
+        if numbers and (int(numbers[1]), int(numbers[2])) < OLDEST_SERVER:
+            raise Refused(
+                f"The catalog at {self.shown} is DataHub {version}, which cannot hold receipts",
+                "Upgrade it to {}.{} or later.".format(*OLDEST_SERVER),
+            )
+        return version
 
     def exists(self, urn: str, calls: list[ToolCall]) -> bool:
         if not key_of(urn) or not aspects_of(kind_of(urn)):
             return False
-        with recorded(calls, "sdk", "exists", {"urn": urn}), self.explained():
+        with recorded(calls, "sdk", "exists", {"urn": urn}), self.explained(_READ, [urn]):
             return self.graph.exists(urn)
 
     def read(
@@ -94,19 +125,34 @@ class Connection:
             aspects = sorted(aspects_of(kind).intersection(wanted(kind)))
             for batch in batches(of_kind if aspects else ()):
                 shown = {"type": kind, "count": len(batch), "first": batch[0], "aspects": aspects}
-                with recorded(calls, "sdk", "get_entities", shown), self.explained():
-                    found |= self._get_entities(kind, batch, aspects)
+                with recorded(calls, "sdk", "get_entities", shown):
+                    for one in self._get_entities(kind, batch, aspects):
+                        found[one["urn"]] = {name: one[name]["value"] for name in aspects if one.get(name)}
         return found
 
-    def _get_entities(self, kind: str, urns: list[str], aspects: list[str]) -> dict[str, dict[str, Json]]:
+    def read_versioned(self, wanted: Collection[tuple[str, str]]) -> dict[tuple[str, str], Versioned]:
+        """By URN and aspect."""
+        found = dict.fromkeys(wanted, _ABSENT)
+        for kind in sorted({kind_of(urn) for urn, _ in wanted}):
+            urns, aspects = zip(*(key for key in wanted if kind_of(key[0]) == kind), strict=True)
+            for batch in batches(sorted(set(urns))):
+                for one in self._get_entities(kind, batch, sorted(set(aspects)), "?systemMetadata=true"):
+                    for name in filter(one.get, set(aspects)):
+                        # DataHub counts an aspect from before it kept versions as the first.
+                        version = (one[name].get("systemMetadata") or {}).get("version") or "1"
+                        found[one["urn"], name] = Versioned(one[name]["value"], version)
+        return {key: found[key] for key in wanted}
+
+    def _get_entities(self, kind: str, urns: list[str], aspects: list[str], options: str = "") -> list[Json]:
         """The request of the SDK's `get_entities`, without the typed objects that take most of its time."""
         asked: Any = [{"urn": urn} | {name: {} for name in aspects} for urn in urns]
-        reply: Any = self.graph._post_generic(
-            f"{self.graph._gms_server}/openapi/v3/entity/{kind}/batchGet", asked
-        )
-        if not isinstance(reply, list):
-            raise GraphError("its answer is not a list of entities")
-        return {one["urn"]: {name: one[name]["value"] for name in aspects if one.get(name)} for one in reply}
+        with self.explained(_READ, urns):
+            reply: Any = self.graph._post_generic(
+                f"{self.graph._gms_server}/openapi/v3/entity/{kind}/batchGet{options}", asked
+            )
+            if not isinstance(reply, list):
+                raise GraphError("its answer is not a list of entities")
+        return reply
 
     def query(self, name: str, text: str, variables: Json, shown: Json, calls: list[ToolCall]) -> Json:
         with recorded(calls, "sdk", name, shown), self.explained():
@@ -117,17 +163,25 @@ class Connection:
 
     def write(self, proposals: Sequence[Proposal]) -> None:
         """Stored when this returns, and so ready to be read back."""
-        with self.explained():
-            self.graph.emit_mcps(proposals, emit_mode=EmitMode.SYNC_PRIMARY)
+        if proposals:
+            with self.explained("Edit Entity", [one.entityUrn or "" for one in proposals]):
+                self.graph.emit_mcps(proposals, emit_mode=EmitMode.SYNC_PRIMARY)
+
+    def delete(self, urn: str) -> None:
+        with self.explained("Delete", [urn]):
+            self.graph.hard_delete_entity(urn)
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explained(self, privilege: str = "", on: Iterable[str] = ()) -> Iterator[None]:
+        """`privilege` is the one that DataHub demands for the call, `on` these URNs."""
         try:
             yield
         except _FAILURES as error:
-            raise self.explain(error) from None  # the SDK's own text may hold the URL's password
+            kinds = " and ".join(sorted({_in_words(kind_of(urn)) for urn in on}))
+            # The SDK's own text may hold the URL's password.
+            raise self.explain(error, privilege and f"{privilege} on {kinds}") from None
 
-    def explain(self, error: BaseException) -> Unavailable | Refused:
+    def explain(self, error: BaseException, privilege: str = "") -> Unavailable | Refused:
         chain: list[Any] = [error]
         while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
             chain.append(cause)
@@ -144,6 +198,8 @@ class Connection:
         for secret in self._secrets:
             said = said.replace(secret, "***")
         said = said[:400]
+        if status == 403 and privilege:
+            return Denied(f"{where} refused access (403)", f"Grant the user of `catalog.token` {privilege}.")
         if status in (401, 403):
             return Refused(f"{where} refused access ({status})", "Check `catalog.token` and its privileges.")
         if status in (404, 405):
@@ -151,6 +207,11 @@ class Connection:
         if status and 400 <= status < 500 and status not in (408, 429):
             return Refused(f"{where} rejected the request: {said}", "Correct what it names.")
         return Unavailable(f"{where} failed: {said}", is_up)
+
+
+def _in_words(kind: str) -> str:
+    words = re.sub("([A-Z])", r" \1", kind).lower()
+    return f"{words[:-1]}ies" if words.endswith("y") else f"{words}s"
 
 
 def _status_and_message(chain: list[Any]) -> tuple[int | None, str]:

@@ -4,6 +4,7 @@ from datahub.utilities.urn_encoder import UrnEncoder
 
 from changegate.catalog.assets import instance_of, table_name
 from changegate.catalog.connection import Connection
+from changegate.catalog.graph import RESULT_WINDOW
 from changegate.catalog.records import Records, is_dbt
 from changegate.catalog.relationships import Json
 from changegate.catalog.urns import key_of, name_in, platform_of
@@ -101,15 +102,14 @@ def _in_scope(urn: str, records: Records, wanted: list[str], scope: TableScope) 
 def _containing(connection: Connection, part: str, calls: list[ToolCall]) -> set[str]:
     urns: set[str] = set()
     variables: Json = {"part": part, "count": PAGE, "after": None}
-    total = 0
-    while True:
+    total = pages = 0
+    while not pages or (variables["after"] and pages * PAGE <= max(total, len(urns))):
         page = connection.query("findTable", _QUERY, variables, {"name": part}, calls)["scrollAcrossEntities"]
-        before, total = len(urns), max(total, page["total"])
+        pages, total = pages + 1, max(total, page["total"])
         urns |= {row["entity"]["urn"] for row in page["searchResults"]}
         variables["after"] = page["nextScrollId"]
-        if not variables["after"] or len(urns) == before:
-            break
-    if len(urns) < total:
+    # Pages are counted, not rows: DataHub drops the rows that are gone from its database, and counts them.
+    if pages * PAGE < total or (variables["after"] and total >= RESULT_WINDOW):
         raise Unavailable(
             f"The catalog's search for {part} gave {len(urns):,} of {total:,} results",
             "Try again once its index has settled.",

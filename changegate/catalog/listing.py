@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from changegate.catalog.graph import RESULT_WINDOW
 from changegate.catalog.relationships import Json
 from changegate.catalog.urns import Field, field_of
 from changegate.errors import Refused, Unavailable
@@ -11,8 +12,6 @@ from changegate.model.catalog import ToolCall
 if TYPE_CHECKING:
     from changegate.catalog.mcp_tools import McpTools
 
-# DataHub's result window. Asking for more silently gives fewer.
-RESULT_WINDOW = 10_000
 # The tool reads 3 as "no limit", and DataHub then stops at this depth.
 ANY_DEPTH = 3
 DEEPEST = 1_000
@@ -23,10 +22,6 @@ class Listing:
     total: int | None
     degrees: dict[str, int]  # by URN: how many hops away it is
     fields: dict[Field, int]
-
-    @property
-    def complete(self) -> bool:
-        return len(self.degrees) == self.total
 
 
 def downstream_of(tools: "McpTools", start: str | Field, calls: list[ToolCall]) -> Listing:

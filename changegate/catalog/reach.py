@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from changegate.catalog import listing
+from changegate.catalog import graph, listing
+from changegate.catalog.connection import Connection
 from changegate.catalog.records import Records
-from changegate.catalog.urns import Field, kind_of, name_in
+from changegate.catalog.urns import Field, field_of, kind_of, name_in
 from changegate.model.catalog import ToolCall
 from changegate.model.review import Gap
 
@@ -28,7 +29,10 @@ def closure(starts: Iterable[str], neighbours: Mapping[str, Iterable[str]]) -> s
 
 
 class Reach:
-    def __init__(self, tools: "McpTools", records: Records, source: str, calls: list[ToolCall]) -> None:
+    def __init__(
+        self, connection: Connection, tools: "McpTools", records: Records, source: str, calls: list[ToolCall]
+    ) -> None:
+        self._connection = connection
         self._tools, self._records, self._source, self._calls = tools, records, source, calls
         self._searched: set[str] = set()  # those whose consumers some answer has listed
         self.entities: set[str] = set()
@@ -55,18 +59,36 @@ class Reach:
 
     def list_from(self, start: str | Field) -> listing.Listing:
         found = listing.downstream_of(self._tools, start, self._calls)
-        if not found.complete:
-            name = name_in(start) if isinstance(start, str) else f"{name_in(start.parent)}.{start.name}"
-            too_many = (found.total or 0) > listing.RESULT_WINDOW
-            reason = f"The catalog's answer for {name} changed or had no total, so it may be incomplete."
-            if found.total is not None:
-                reason = (
-                    f"The catalog listed {len(found.degrees):,} of the {found.total:,} consumers of {name}."
-                )
-            if too_many:
-                reason += f" DataHub lists no more than {listing.RESULT_WINDOW:,}."
-            self.gaps.append(Gap(reason=reason, subject=self._source, asset=self._source, blocking=True))
+        if doubt := self._doubt(start, found):
+            self.gaps.append(Gap(reason=doubt, subject=self._source, asset=self._source, blocking=True))
         return found
+
+    def _doubt(self, start: str | Field, found: listing.Listing) -> str | None:
+        urn = start if isinstance(start, str) else start.urn
+        name = name_in(start) if isinstance(start, str) else f"{name_in(start.parent)}.{start.name}"
+        if found.total is None:
+            return f"The catalog's answer for {name} changed or had no total, so it may be incomplete."
+        if found.total >= graph.RESULT_WINDOW and not graph.fits_the_window(
+            self._connection, urn, self._calls
+        ):
+            return f"{name} has too many consumers: DataHub lists no more than {graph.RESULT_WINDOW:,}."
+        if len(found.degrees) != found.total and not self._lacks_only_orphans(urn, found):
+            return f"The catalog listed {len(found.degrees):,} of the {found.total:,} consumers of {name}."
+        return None
+
+    def _lacks_only_orphans(self, start: str, found: listing.Listing) -> bool:
+        """DataHub counts what is in its index, and lists only what is in its database too."""
+        reached, frontier = {start}, {start}
+        while frontier:
+            frontier = set().union(*graph.one_hop_down(self._connection, frontier, self._calls).values())
+            frontier -= reached
+            reached |= frontier
+        entities = {field.parent if (field := field_of(urn)) else urn for urn in reached - {start}}
+        unlisted = entities - found.degrees.keys() - {field.parent for field in found.fields} - {start}
+        self._records.read(unlisted)
+        live = {kind_of(urn) for urn in unlisted if not self._records.hidden(urn)}
+        unviewable = "restricted" in map(kind_of, unlisted)
+        return bool(entities) and not unviewable and live.isdisjoint(_ALWAYS_LISTED)
 
     def _read_neighbours(self) -> None:
         """One step each way, and onward through entities that a search would hide."""

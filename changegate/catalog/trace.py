@@ -41,7 +41,7 @@ def trace(
     if records.removed(source) and all(map(records.hidden, records.twins(source))):
         return _unknown(source, f"The catalog marks {source} as removed.")
 
-    reach = Reach(tools, records, source, calls)
+    reach = Reach(connection, tools, records, source, calls)
     reach.follow([source])
     hits = column_lineage.search_columns(reach, records, source, columns) if columns else {}
     # Column lineage can name a consumer that has no table edge, and stops short of dashboards and models.

@@ -34,6 +34,7 @@ from changegate.setup.examples import git, write_example
 from changegate.shopify.signatures import webhook_signature
 
 BY = "demo"
+OWNER = "ml-platform"  # a group in the warehouse example's catalog
 TIMEOUT_SECONDS = 90
 
 
@@ -92,7 +93,7 @@ class Demo:
         print_report(view, diff=False)
         for asset in (asset for asset in view.impacted if not asset.owners):
             heading(f"Assigning an owner to {asset.name}")
-            view = self._signal(view, "assign_owner", asset=asset.urn, owner=BY)
+            view = self._signal(view, "assign_owner", asset=asset.urn, owner=OWNER)
         view = self._at_rest(view.id, Posture.READY)
         say(f"{view.posture}: {view.reason}", "cyan")
         for file in view.files:

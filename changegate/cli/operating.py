@@ -92,7 +92,12 @@ def _become(module: str, *arguments: str) -> NoReturn:
 
 
 @commands.command()
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    write: Annotated[
+        bool, typer.Option("--write", help="Also try each kind of write, on things that it then removes.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Try each dependency and name the remedy. Exits 1 if one fails."""
     import asyncio
 
@@ -102,7 +107,7 @@ def doctor(as_json: AsJson = False) -> None:
 
     settings = installed_config()
     with progress("Trying each dependency"):
-        results = asyncio.run(diagnose(Runtime(settings), Workflows(settings)))
+        results = asyncio.run(diagnose(Runtime(settings), Workflows(settings), write=write))
     healthy = all(result.ok for result in results)
     if as_json:
         print_json({"ok": healthy, "checks": results})

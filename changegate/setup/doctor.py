@@ -18,14 +18,16 @@ from changegate.runtime import Runtime
 from changegate.store.leases import live_workers
 
 
-async def diagnose(runtime: Runtime, workflows: Workflows) -> list[Health]:
+async def diagnose(runtime: Runtime, workflows: Workflows, *, write: bool = False) -> list[Health]:
+    """Writes nothing, unless `write` is set."""
     guard(runtime.config)
 
     async def temporal() -> str:
         await workflows.ping()
         return f"namespace {runtime.config.temporal.namespace} answers"
 
-    threaded = (_tried(name, asyncio.to_thread(probe)) for name, probe in _probes(runtime))
+    probes = [*_probes(runtime), *(_write_probes(runtime) if write else ())]
+    threaded = (_tried(name, asyncio.to_thread(probe)) for name, probe in probes)
     return list(await asyncio.gather(_tried("temporal", temporal()), *threaded))
 
 
@@ -58,6 +60,11 @@ def _probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
         yield "model", partial(_model, runtime)
 
 
+def _write_probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
+    """Each makes the writes that a change will make, on things of its own, and removes those."""
+    yield "catalog writes", lambda: runtime.catalog.try_writes()
+
+
 def _config(runtime: Runtime) -> str:
     if problem := runtime.config_problem:
         raise problem
@@ -80,7 +87,7 @@ def _workers(runtime: Runtime) -> str:
 
 def _catalog(runtime: Runtime) -> str:
     runtime.catalog.ping()
-    return "answers"
+    return f"answers, as DataHub {runtime.catalog.version()}"
 
 
 def _git() -> str:

@@ -10,12 +10,18 @@ from pathlib import Path
 import pytest
 
 from changegate.catalog.client import Catalog
+from changegate.catalog.connection import OLDEST_SERVER
+from changegate.embedded.catalog.behaviour import Behaviour
 from changegate.embedded.catalog.server import serve_catalog
 from tests.catalog.conformance import Conformance
 
 REAL_URL = os.environ.get("CHANGEGATE_TEST_DATAHUB_URL")
 SCHEMA = Path(__file__).resolve().parents[3] / "shared" / "samples" / "datahub-graphql-schema.json"
 INDEX_SECONDS = 10
+
+on_every_server = pytest.mark.parametrize(
+    "shared_catalog", ["newest"] if REAL_URL else ["oldest", "newest"], indirect=True
+)
 
 
 @pytest.fixture(scope="session")
@@ -30,10 +36,21 @@ def embedded_url():
 
 
 @pytest.fixture(scope="session")
-def shared_catalog(request):
+def newest_catalog(request):
     url = REAL_URL or request.getfixturevalue("embedded_url")
     with closing(Catalog(url, os.environ.get("CHANGEGATE_TEST_DATAHUB_TOKEN"))) as catalog:
         yield catalog
+
+
+@pytest.fixture(scope="session")
+def oldest_catalog():
+    with serve_catalog(None, behaviour=Behaviour(OLDEST_SERVER)) as url, closing(Catalog(url)) as catalog:
+        yield catalog
+
+
+@pytest.fixture
+def shared_catalog(request):
+    return request.getfixturevalue(f"{getattr(request, 'param', 'newest')}_catalog")
 
 
 @pytest.fixture
@@ -80,11 +97,11 @@ def given(catalog, write_file):
 
 
 @pytest.fixture(scope="session")
-def public(samples, shared_catalog):
+def public(samples, newest_catalog):
     """The four public catalogs, loaded once; gives the URNs in them."""
     urns = set()
     for path in sorted((samples / "catalogs").glob("*.json")):
-        shared_catalog.load(path)
+        newest_catalog.load(path)
         for entry in json.loads(path.read_text()):
             urns.add(entry.get("entityUrn") or next(iter(entry["proposedSnapshot"].values()))["urn"])
     time.sleep(INDEX_SECONDS * 6 if REAL_URL else 0)

@@ -1,5 +1,7 @@
 """Builds DataHub metadata files for tests."""
 
+from itertools import pairwise
+
 STAMP = {"time": 0, "actor": "urn:li:corpuser:test"}
 
 
@@ -99,3 +101,14 @@ def chart(urn, *inputs):
 
 def dashboard(urn, *charts):
     return aspect(urn, "dashboardInfo", title="Board", description="", lastModified={}, charts=list(charts))
+
+
+def chain(db, length):
+    urns = [dataset(f"{db}.public.t{number}") for number in range(length)]
+    return urns, [live(urns[0]), *(fed_by(child, parent) for parent, child in pairwise(urns))]
+
+
+def fan(db, width):
+    source = dataset(f"{db}.public.source")
+    consumers = [dataset(f"{db}.public.c{number}") for number in range(width)]
+    return source, consumers, [live(source), *(fed_by(one, source) for one in consumers)]

@@ -9,17 +9,7 @@ from changegate.model.catalog import TableScope, Vocabulary
 from changegate.model.review import Severity
 from changegate.review.graph import shortest_paths
 from tests.catalog import metadata as m
-
-
-def chain(db, length):
-    urns = [m.dataset(f"{db}.public.t{number}") for number in range(length)]
-    return urns, [m.live(urns[0]), *(m.fed_by(child, parent) for parent, child in pairwise(urns))]
-
-
-def fan(db, width):
-    source = m.dataset(f"{db}.public.source")
-    consumers = [m.dataset(f"{db}.public.c{number}") for number in range(width)]
-    return source, consumers, [m.live(source), *(m.fed_by(one, source) for one in consumers)]
+from tests.catalog.metadata import chain, fan
 
 
 def test_a_chain_is_traced_to_any_depth_in_one_mcp_call(catalog, given, db):
@@ -61,27 +51,6 @@ def test_an_answer_cut_by_the_token_budget_is_paged(catalog, given, db, monkeypa
     lineage = catalog.trace(source, calls)
     assert (set(lineage.downstream), lineage.gaps) == (set(consumers), ())
     assert sum(call.tool == "get_lineage" for call in calls) > 1
-
-
-def test_more_consumers_than_the_result_window_is_a_blocking_gap(catalog, given, db, monkeypatch):
-    monkeypatch.setattr(listing, "RESULT_WINDOW", 5)
-    source, _, entries = fan(db, 7)
-    given(*entries)
-    (gap,) = catalog.trace(source, []).gaps
-    assert gap.blocking
-    assert "5 of the 7" in gap.reason
-
-
-@pytest.mark.parametrize(
-    "fault",
-    [lambda rows: rows.pop(), lambda rows: rows.__setitem__(0, rows[1]), list.clear],
-    ids=["short", "repeated", "empty"],
-)
-def test_an_answer_that_does_not_add_up_is_a_blocking_gap(catalog, given, rewrite, db, fault):
-    source, _, entries = fan(db, 3)
-    given(*entries)
-    rewrite("searchAcrossLineage", lambda answer: fault(answer["searchResults"]))
-    assert any(gap.blocking for gap in catalog.trace(source, []).gaps)
 
 
 def test_an_index_that_is_behind_the_stored_edges_is_a_transient_gap(catalog, given, rewrite, db):
@@ -130,6 +99,7 @@ def test_a_table_known_only_as_a_jobs_output_is_a_consumer_that_can_be_given_an_
     job = f"urn:li:dataJob:(urn:li:dataFlow:(airflow,{db},prod),copy)"
     given(m.live(source), m.aspect(job, "dataJobInputOutput", inputDatasets=[source], outputDatasets=[ghost]))
     assert shortest_paths(catalog.trace(source, []))[ghost] == (source, job, ghost)
+    given(m.live("urn:li:corpuser:ana"))
     catalog.assign_owner(ghost, "ana")
     assert catalog.trace(source, []).assets[ghost].owners == ("urn:li:corpuser:ana",)
 

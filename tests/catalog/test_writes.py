@@ -6,6 +6,9 @@ import pytest
 from changegate.errors import BadInput, NotFound
 from changegate.model.catalog import Receipt
 from tests.catalog import metadata as m
+from tests.catalog.conftest import on_every_server
+
+pytestmark = on_every_server
 
 
 @pytest.fixture
@@ -79,21 +82,23 @@ def test_a_write_that_is_acknowledged_and_lost_is_not_verified(catalog, source, 
     assert {check.what for check in checks if not check.verified} == {"document", "changegate.status"}
 
 
-def test_no_patch_is_sent_to_an_aspect_that_is_not_there(catalog, given, hooks, db):
-    given(m.live(urn := m.dataset(f"{db}.bare")))
-    sent = []
-    hooks.append(
-        lambda response, **_: sent.append(response.request.body) if "ingest" in response.url else None
-    )
-    catalog.write_receipt(receipt_for(db, urn))
-    catalog.assign_owner(urn, "ana")
-    created, patched = set(), set()
-    for body in sent:
-        ours = [one for one in json.loads(body)["proposals"] if one["entityUrn"] == urn]
-        patched |= {one["aspectName"] for one in ours if one["changeType"] == "PATCH"}
-        assert patched <= created
-        created |= {one["aspectName"] for one in ours if one["changeType"] == "CREATE"}
-    assert patched == {"globalTags", "structuredProperties", "ownership"}
+def test_what_others_write_between_our_read_and_our_write_stays(catalog, given, hooks, source, db):
+    def interfere(response, **_):
+        if "systemMetadata=true" in response.url:
+            hooks.remove(interfere)
+            given(m.aspect(source, "globalTags", **m.tags("theirs", "later")))
+
+    hooks.append(interfere)
+    assert all(check.verified for check in catalog.write_receipt(receipt_for(db, source)))
+    assert stored(catalog, source, "globalTags") == m.tags("theirs", "later", f"gated-{db}")
+
+
+def test_entries_that_differ_only_in_who_made_them_both_stay(catalog, given, source, db):
+    by = {"attribution": {**m.STAMP, "source": "urn:li:dataHubAction:propagation", "sourceDetail": {}}}
+    theirs = [{"tag": "urn:li:tag:é"}, {"tag": "urn:li:tag:é", **by}]
+    given(m.aspect(source, "globalTags", tags=theirs))
+    catalog.add_label(source, "ours")
+    assert stored(catalog, source, "globalTags")["tags"] == [*theirs, {"tag": "urn:li:tag:ours"}]
 
 
 def test_receipts_on_one_asset_at_once_are_each_verified(catalog, source, db):
@@ -104,11 +109,49 @@ def test_receipts_on_one_asset_at_once_are_each_verified(catalog, source, db):
         assert all(check.verified for checks in pool.map(catalog.write_receipt, receipts) for check in checks)
 
 
-def test_an_owner_is_added_once_beside_the_others(catalog, source):
-    for owner in ("bo@example.com", "urn:li:corpGroup:ml", "bo@example.com", "ana"):
+def owners_of(catalog, urn):
+    return sorted(one["owner"] for one in stored(catalog, urn, "ownership")["owners"])
+
+
+def test_an_owner_is_added_once_beside_the_others(catalog, given, source, db):
+    bo, team = f"urn:li:corpuser:bo@{db}.test", f"urn:li:corpGroup:{db}"
+    given(m.live(bo), m.live(team))
+    for owner in (f"bo@{db}.test", team, f"bo@{db}.test", "ana"):
         catalog.assign_owner(source, owner)
-    owners = [one["owner"] for one in stored(catalog, source, "ownership")["owners"]]
-    assert sorted(owners) == ["urn:li:corpGroup:ml", "urn:li:corpuser:ana", "urn:li:corpuser:bo@example.com"]
+    assert owners_of(catalog, source) == [team, "urn:li:corpuser:ana", bo]
+
+
+def test_a_plain_name_is_the_user_or_the_group_that_the_catalog_has(catalog, given, source, db):
+    by_id, by_name = f"urn:li:corpGroup:{db}-ml", f"urn:li:corpGroup:{db}-7f3a"
+    by_mail = f"urn:li:corpuser:{db}-u1"
+    given(
+        m.live(by_id),
+        m.aspect(by_name, "corpGroupInfo", displayName=f"Data {db}", admins=[], members=[], groups=[]),
+        m.aspect(by_mail, "corpUserInfo", active=True, email=f"cy@{db}.test"),
+    )
+    for owner in (f"{db}-ml", f"data {db}", f"cy@{db}.test"):
+        catalog.assign_owner(source, owner)
+    assert owners_of(catalog, source) == sorted([by_id, by_name, by_mail, "urn:li:corpuser:ana"])
+
+
+def test_nobody_becomes_an_owner_whom_the_catalog_does_not_know(catalog, given, source, db):
+    given(m.live(f"urn:li:corpuser:{db}"), m.live(f"urn:li:corpGroup:{db}"))
+    given(m.live(left := f"urn:li:corpuser:{db}-left", removed=True), m.owned(m.dataset(db), f"{db}-left"))
+    for owner in (f"{db}x", f"urn:li:corpuser:{db}x", f"urn:li:corpGroup:{db}x", f"{db}-left", left):
+        with pytest.raises(NotFound, match="no user or group"):
+            catalog.assign_owner(source, owner)
+    with pytest.raises(BadInput, match="could be"):
+        catalog.assign_owner(source, db)
+    assert owners_of(catalog, source) == ["urn:li:corpuser:ana"]
+
+
+def test_a_catalog_that_lists_no_users_takes_one_by_urn(connect, catalog_url, write_file, shared_catalog):
+    catalog = connect(catalog_url)
+    catalog.load(write_file(m.live(urn := m.dataset("a"))))
+    with pytest.raises(NotFound, match="urn:li:corpuser:ana"):
+        catalog.assign_owner(urn, "ana")
+    catalog.assign_owner(urn, "urn:li:corpuser:ana")
+    assert owners_of(catalog, urn) == ["urn:li:corpuser:ana"]
 
 
 def test_a_wrong_asset_owner_or_column_is_refused(catalog, source, db):

@@ -36,7 +36,7 @@ def test_a_breaking_migration_fails_its_status_until_our_approved_fix_is_merged_
     assert change_id == f"pr-warehouse-{number}-{head[:12]}"
     for asset in product.until(change_id, "waiting").impacted:
         if not asset.owners:
-            product.signal(change_id, "assign_owner", asset=asset.urn, owner="finance")
+            product.signal(change_id, "assign_owner", asset=asset.urn, owner="finance-analytics")
     eventually(lambda: "READY" in repo.comments(number)[0])
     assert len(repo.pulls()) == 1
 

@@ -114,7 +114,7 @@ def test_a_rename_needs_an_owner_and_then_lands_as_four_files(stack):
     (unowned,) = (asset for asset in change.impacted if not asset.owners)
     warehouse.signal(change.id, "assign_owner", asset=unowned.name, owner="ml-platform")
     assert warehouse.runtime.catalog.trace(unowned.urn, []).assets[unowned.urn].owners == (
-        "urn:li:corpuser:ml-platform",
+        "urn:li:corpGroup:ml-platform",
     )
     done = warehouse.approve(change.id)
 

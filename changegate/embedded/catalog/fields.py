@@ -6,7 +6,7 @@ from typing import Any
 
 from changegate.catalog.relationships import Json
 from changegate.catalog.urns import id_of, key_of
-from changegate.embedded.catalog import assertions, governance, properties
+from changegate.embedded.catalog import assertions, governance, lineage, properties
 from changegate.embedded.catalog.entity import Entity, page, typed
 
 Resolver = Callable[[Entity], Any]
@@ -118,6 +118,7 @@ FIELDS: dict[str, Resolver] = {
     "health": assertions.health,
     "assertions": _with_arguments(assertions.assertions),
     "runEvents": _with_arguments(assertions.run_events),
+    "lineage": _with_arguments(lineage.one_hop),
     "relationships": _with_arguments(_relationships),
     "relatedDocuments": _with_arguments(_related_documents),
     "entities": _with_arguments(_members),

@@ -4,8 +4,8 @@ import time
 
 from changegate.catalog.relationships import Json
 from changegate.catalog.urns import field_of
-from changegate.embedded.catalog.entity import Entities, typed
-from changegate.embedded.catalog.search import allowed_count, matches
+from changegate.embedded.catalog.entity import Entities, Entity, page, typed
+from changegate.embedded.catalog.search import allowed_count, counted, matches
 from changegate.embedded.catalog.store import FEEDS, Store
 from changegate.errors import BadInput
 
@@ -38,10 +38,10 @@ class LineageSearch:
                 path.append(walk[path[-1]][1])
             return typed("EntityPath", path=[entities[step] for step in reversed(path)])
 
-        found = []
+        found, orphans = [], entities.store.orphans()
         for urn, reached in ends.items():
             degree = walk[reached[0]][0]
-            if entities[urn].exists and matches(
+            if (entities[urn].exists or urn in orphans) and matches(
                 entities[urn], asked, {"degree": "3+" if degree > 2 else str(degree)}
             ):
                 found.append((urn, degree))
@@ -54,12 +54,13 @@ class LineageSearch:
                 paths=list(map(path_to, ends[urn])),
             )
             for urn, degree in found[first : first + allowed_count(asked)]
+            if urn not in orphans
         ]
         return typed(
             "SearchAcrossLineageResults",
             start=first,
             count=len(rows),
-            total=len(found),
+            total=counted(found),
             searchResults=rows,
             facets=[],
             isPartial=False,
@@ -74,6 +75,19 @@ class LineageSearch:
                 del self._cache[next(iter(self._cache))]
             cached = self._cache[start, downstream] = (time.monotonic(), _walk(store, start, downstream))
         return cached[1]
+
+
+def one_hop(entity: Entity, arguments: Json) -> Json:
+    """An entity's `lineage`. It comes from the graph alone, and so can show what a search leaves out."""
+    asked = arguments["input"]
+    urns = entity.others.store.neighbours(entity.urn, FEEDS, outgoing=asked["direction"] == "DOWNSTREAM")
+    others = [entity.others[urn] for urn in urns]
+    found = [
+        typed("LineageRelationship", entity=other)
+        for other in others
+        if asked.get("includeGhostEntities") or (other.exists and not other.removed)
+    ]
+    return page("EntityLineageResult", "relationships", found, asked, 100)
 
 
 def _walk(store: Store, start: str, downstream: bool) -> Walk:

@@ -7,7 +7,7 @@ from datahub.emitter.mcp_patch_builder import UNIT_SEPARATOR
 from datahub.metadata.schema_classes import ASPECT_NAME_MAP
 
 from changegate.catalog.relationships import Json
-from changegate.errors import BadInput
+from changegate.errors import BadInput, Unavailable
 
 # For a patch that names no keys. An empty tuple: the elements are their own keys.
 _DEFAULT_KEYS: dict[str, tuple[str, ...]] = {
@@ -25,7 +25,7 @@ _DEFAULT_KEYS: dict[str, tuple[str, ...]] = {
 }
 
 
-def patched(aspect: str, current: Json | None, body: Json | list[Json]) -> Json:
+def patched(aspect: str, current: Json | None, body: Json | list[Json], version: tuple[int, int]) -> Json:
     value = current if current is not None else _blank(aspect)
     operations = body if isinstance(body, list) else body["patch"]
     keys = dict(_DEFAULT_KEYS)
@@ -36,11 +36,30 @@ def patched(aspect: str, current: Json | None, body: Json | list[Json]) -> Json:
             raise BadInput(f"Unsupported patch operation {operation['op']} at {operation['path']}")
         path = [step.replace("~1", "/").replace("~0", "~") for step in operation["path"].split("/")[1:]]
         new = operation["value"] if operation["op"] == "add" else None
+        if new is not None and path[0] in keys:
+            _check_older_servers(value.get(path[0], []), keys[path[0]], path[1:], operations, version)
         if path[0] == "fineGrainedLineages" and len(path) == 5:
             _patch_column_edge(value.setdefault(path[0], []), path[1:], new)
         else:
             _patch_record(value, path, new, keys)
     return value
+
+
+def _check_older_servers(
+    items: list[Any],
+    fields: tuple[str, ...],
+    path: list[str],
+    operations: list[Json],
+    version: tuple[int, int],
+) -> None:
+    """They fail to make a new element from some paths."""
+    key = path[: len(fields)]
+    if not fields or not path or version >= (1, 8) or any(_key(item, fields) == key for item in items):
+        return
+    if version < (1, 6) and not path[-1]:
+        raise Unavailable(f"jakarta.json.JsonException: the JSON object contains no mapping for {key}")
+    if len(path) > len(fields) and not any(one["path"].endswith(f"/{fields[0]}") for one in operations):
+        raise BadInput(f"{fields[0]} is required")
 
 
 def _blank(aspect: str) -> Json:

@@ -11,8 +11,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from changegate.catalog.validity import WRONG_SHAPE
-from changegate.embedded.catalog.api import CONFIG, Api
-from changegate.errors import BadInput, NotFound
+from changegate.embedded.catalog.api import Api
+from changegate.errors import BadInput, Forbidden, NotFound, Unavailable
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
 
@@ -31,7 +31,7 @@ def application(api: Api) -> Starlette:
         "delete": lambda body: api.erase(body["urn"]),
     }
     handlers: dict[str, Handler] = {
-        "GET /config": lambda at, body: CONFIG,
+        "GET /config": lambda at, body: api.config(),
         "GET /health": lambda at, body: {},
         "POST /api/graphql": lambda at, body: api.graphql(body),
         "GET /aspects/{urn:path}": lambda at, body: api.aspect(at["urn"], at["aspect"]),
@@ -39,7 +39,9 @@ def application(api: Api) -> Starlette:
         "POST /aspects": lambda at, body: aspect_actions[at["action"]](body),
         "POST /entities": lambda at, body: entity_actions[at["action"]](body),
         "POST /openapi/v2/entity/batch/{kind}": lambda at, body: api.batch_v2(body),
-        "POST /openapi/v3/entity/{kind}/batchGet": lambda at, body: api.batch_v3(body),
+        "POST /openapi/v3/entity/{kind}/batchGet": lambda at, body: api.batch_v3(
+            body, with_versions=at.get("systemMetadata") == "true"
+        ),
         "POST /openapi/v3/entity/{kind}": lambda at, body: api.ingest_v3(at["kind"], "UPSERT", body),
         "PATCH /openapi/v3/entity/{kind}": lambda at, body: api.ingest_v3(at["kind"], "PATCH", body),
         "DELETE /openapi/v3/entity/{kind}/{urn:path}": lambda at, body: api.erase(at["urn"]),
@@ -75,6 +77,10 @@ def _answer(handler: Handler, parameters: Mapping[str, str], body: bytearray) ->
         return _json(200, handler(parameters, json.loads(body) if body else None))
     except NotFound as error:
         return _failure(404, error.cause)
+    except Forbidden as error:
+        return _failure(403, error.cause)
+    except Unavailable as error:
+        return _failure(500, error.cause)
     except BadInput as error:
         return _failure(422, error.cause)
     except (*WRONG_SHAPE, IndexError, RecursionError) as error:

@@ -1,12 +1,12 @@
 """Finding entities by words and filters."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 
 from changegate.catalog.relationships import Json
-from changegate.catalog.urns import key_of
+from changegate.catalog.urns import key_of, kind_of
 from changegate.embedded.catalog import properties
-from changegate.embedded.catalog.entity import TYPES, Entities, Entity, page, typed
+from changegate.embedded.catalog.entity import TYPES, Entities, Entity, typed
 from changegate.errors import BadInput
 
 RESULT_WINDOW = 10_000
@@ -37,6 +37,9 @@ _INDEXED: dict[str, Callable[[Entity], Iterable[str]]] = {
     "glossaryTerms": _linked("TermedWith"),
     "owners": _linked("OwnedBy"),
     "domains": _linked("AssociatedWith"),
+    "upstreams": _linked("DownstreamOf"),
+    "displayName": lambda entity: filter(None, [properties.stated(entity).get("displayName")]),
+    "email": lambda entity: filter(None, [properties.stated(entity).get("email")]),
     "relatedAssets": _linked("RelatedAsset"),
 }
 
@@ -56,6 +59,11 @@ def allowed_count(asked: Json) -> int:
     return _COUNT_WHEN_OVER if count > RESULT_WINDOW else count
 
 
+def counted(found: Sized) -> int:
+    """DataHub's index stops counting at the result window."""
+    return min(len(found), RESULT_WINDOW)
+
+
 def matches(entity: Entity, asked: Json, extra: Mapping[str, str] = {}) -> bool:
     groups = [group.get("and", ()) for group in asked.get("orFilters", ())]
     if groups and not any(all(_passes(entity, rule, extra) for rule in group) for group in groups):
@@ -71,24 +79,36 @@ def search(entities: Entities, asked: Json) -> Json:
     window = {"start": asked.get("start", 0), "count": allowed_count(asked)}
     if sum(window.values()) > RESULT_WINDOW:
         raise BadInput(f"The result window is too large: start + count must be at most {RESULT_WINDOW}")
-    return page("SearchResults", "searchResults", _found(entities, asked), window, 10) | {"facets": []}
+    found = _found(entities, asked)
+    rows = _rows(found[window["start"] :][: window["count"]])
+    return typed(
+        "SearchResults", window, searchResults=rows, count=len(rows), total=counted(found), facets=[]
+    )
 
 
 def scroll(entities: Entities, asked: Json) -> Json:
     found = _found(entities, asked)
-    rest = [row for row in found if row["entity"].urn > asked.get("scrollId", "")]
-    shown = rest[: allowed_count(asked)]
-    after = shown[-1]["entity"].urn if 0 < len(shown) < len(rest) else None
-    return typed("ScrollResults", searchResults=shown, count=len(shown), total=len(found), nextScrollId=after)
+    hits = [one for one in found if one.urn > asked.get("scrollId", "")][: allowed_count(asked)]
+    after = hits[-1].urn if hits and len(hits) == allowed_count(asked) else None
+    rows = _rows(hits)
+    return typed(
+        "ScrollResults", searchResults=rows, count=len(rows), total=counted(found), nextScrollId=after
+    )
 
 
-def _found(entities: Entities, asked: Json) -> list[Json]:
+def _rows(hits: list[Entity]) -> list[Json]:
+    """DataHub drops the hits that are gone from its database, after it has counted them."""
+    return [typed("SearchResult", entity=one, matchedFields=[]) for one in hits if one.exists]
+
+
+def _found(entities: Entities, asked: Json) -> list[Entity]:
     wanted = asked.get("types")
     kinds = [
         kind for kind, (_, name) in TYPES.items() if (name in wanted if wanted else kind not in _UNSEARCHED)
     ]
-    candidates = (entities[urn] for urn in entities.store.urns(kinds))
-    return [typed("SearchResult", entity=one, matchedFields=[]) for one in candidates if matches(one, asked)]
+    orphans = (urn for urn in entities.store.orphans() if kind_of(urn) in kinds)
+    candidates = (entities[urn] for urn in sorted((*entities.store.urns(kinds), *orphans)))
+    return [one for one in candidates if matches(one, asked)]
 
 
 def _passes(entity: Entity, rule: Json, extra: Mapping[str, str]) -> bool:

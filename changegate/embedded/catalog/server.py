@@ -8,17 +8,20 @@ from pathlib import Path
 import uvicorn
 
 from changegate.embedded.catalog.api import Api
+from changegate.embedded.catalog.behaviour import NEWEST, Behaviour
 from changegate.embedded.catalog.routes import application
 from changegate.embedded.catalog.store import Store
 from changegate.embedded.ports import listen
 
 
 @contextmanager
-def serve_catalog(db_path: Path | None, port: int = 0, host: str = "127.0.0.1") -> Iterator[str]:
+def serve_catalog(
+    db_path: Path | None, port: int = 0, host: str = "127.0.0.1", behaviour: Behaviour = NEWEST
+) -> Iterator[str]:
     """Serves from a thread and gives the URL. With no path, the catalog lives in memory."""
     with closing(Store(db_path)) as store, closing(listen(host, port, "Choose a free port.")) as listener:
         config = uvicorn.Config(
-            application(Api(store)),
+            application(Api(store, behaviour)),
             log_config=None,
             log_level="error",
             lifespan="off",

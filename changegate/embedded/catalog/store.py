@@ -16,6 +16,7 @@ PRAGMA journal_mode=WAL;
 PRAGMA synchronous=FULL;
 CREATE TABLE IF NOT EXISTS entities (urn TEXT PRIMARY KEY, kind TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS aspects (urn TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (urn, name));
+CREATE TABLE IF NOT EXISTS versions (urn TEXT, name TEXT, version INTEGER, PRIMARY KEY (urn, name));
 CREATE TABLE IF NOT EXISTS events (
     urn TEXT, name TEXT, at INTEGER, value TEXT, PRIMARY KEY (urn, name, at, value));
 CREATE TABLE IF NOT EXISTS edges (
@@ -71,6 +72,16 @@ class Store:
         row = self._db.execute("SELECT value FROM aspects WHERE urn = ? AND name = ?", (urn, name)).fetchone()
         return json.loads(row[0]) if row else None
 
+    def version(self, urn: str, name: str) -> int:
+        """How often a stored aspect has been written."""
+        query = "SELECT version FROM versions WHERE urn = ? AND name = ?"
+        return next((version for (version,) in self._db.execute(query, (urn, name))), 1)
+
+    def orphans(self) -> set[str]:
+        """Entities that are gone from the database, and whose edges are still in the index."""
+        query = "SELECT DISTINCT stated_by FROM edges EXCEPT SELECT urn FROM entities"
+        return {urn for (urn,) in self._db.execute(query)}
+
     def events(self, urn: str, name: str) -> list[Json]:
         """The values of a time series, newest first."""
         query = "SELECT value FROM events WHERE urn = ? AND name = ? ORDER BY at DESC, rowid DESC"
@@ -83,7 +94,9 @@ class Store:
 
     def put(self, urn: str, name: str, value: Json) -> None:
         self._create(urn)
-        self.remove(urn, name)
+        version = self.version(urn, name)
+        if self.remove(urn, name):
+            self._db.execute("INSERT INTO versions VALUES (?, ?, ?)", (urn, name, version + 1))
         self._db.execute("INSERT INTO aspects VALUES (?, ?, ?)", (urn, name, json.dumps(value)))
         edges = [(kind.name, urn, other) for kind in relationships_in(name) for other in targets(kind, value)]
         edges += [(FEEDS, *edge) for edge in lineage_edges(urn, name, value)]
@@ -97,14 +110,17 @@ class Store:
         row = (urn, name, value["timestampMillis"], json.dumps(value, sort_keys=True))
         self._db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", row)
 
-    def remove(self, urn: str, name: str) -> None:
-        self._db.execute("DELETE FROM aspects WHERE urn = ? AND name = ?", (urn, name))
+    def remove(self, urn: str, name: str) -> bool:
+        """Whether it was there."""
         self._db.execute("DELETE FROM edges WHERE stated_by = ? AND aspect = ?", (urn, name))
+        self._db.execute("DELETE FROM versions WHERE urn = ? AND name = ?", (urn, name))
+        return bool(self._db.execute("DELETE FROM aspects WHERE urn = ? AND name = ?", (urn, name)).rowcount)
 
     def erase(self, urn: str) -> int:
         """A hard delete; gives the number of aspects that went."""
         self._db.execute("DELETE FROM edges WHERE ? IN (stated_by, source, target)", (urn,))
         self._db.execute("DELETE FROM events WHERE urn = ?", (urn,))
+        self._db.execute("DELETE FROM versions WHERE urn = ?", (urn,))
         self._db.execute("DELETE FROM entities WHERE urn = ?", (urn,))
         return self._db.execute("DELETE FROM aspects WHERE urn = ?", (urn,)).rowcount
 

@@ -14,6 +14,8 @@ from graphql.language import ast
 from changegate.catalog.relationships import Json
 from changegate.errors import BadInput
 
+_INTERFACES = ("Entity", "EntityWithRelationships")
+
 
 class Resolvable(ABC):
     typename: str
@@ -51,7 +53,7 @@ class _Selected:
                 continue
             fragment = self._fragments[node.name.value] if isinstance(node, ast.FragmentSpreadNode) else node
             assert isinstance(fragment, ast.InlineFragmentNode | ast.FragmentDefinitionNode)
-            if not fragment.type_condition or fragment.type_condition.name.value in (typename, "Entity"):
+            if not fragment.type_condition or fragment.type_condition.name.value in (typename, *_INTERFACES):
                 yield from self._fields(fragment.selection_set.selections, typename)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from changegate.catalog.relationships import Json
 from changegate.catalog.urns import id_of, key_of, kind_of
 from changegate.catalog.validity import check_aspect, check_assignment, check_target, is_timeseries
+from changegate.embedded.catalog.behaviour import DELETE, UPDATE, Behaviour
 from changegate.embedded.catalog.patch import patched
 from changegate.embedded.catalog.store import Store
 from changegate.errors import BadInput
@@ -21,8 +22,10 @@ class Proposal:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def apply(store: Store, proposals: list[Proposal]) -> None:
+def apply(store: Store, behaviour: Behaviour, proposals: list[Proposal]) -> None:
     """All of them or none."""
+    behaviour.require(UPDATE, (one.urn for one in proposals if one.change != "DELETE"))
+    behaviour.require(DELETE, (one.urn for one in proposals if one.change == "DELETE"))
     with store.transaction(writing=True):
         # DataHub checks a batch against what was stored before it, so a definition cannot ride along.
         definitions = {
@@ -33,15 +36,21 @@ def apply(store: Store, proposals: list[Proposal]) -> None:
         }
         for proposal in proposals:
             try:
-                _apply(store, proposal, definitions)
+                _apply(store, behaviour.version, proposal, definitions)
             except BadInput as error:
                 raise BadInput(f"{proposal.aspect} of {proposal.urn}: {error.cause}") from error
 
 
-def _apply(store: Store, proposal: Proposal, definitions: dict[str, Json | None]) -> None:
+def _apply(
+    store: Store, version: tuple[int, int], proposal: Proposal, definitions: dict[str, Json | None]
+) -> None:
     urn, name = proposal.urn, proposal.aspect
     check_target(urn, proposal.kind, name)
     current = store.aspect(urn, name)
+    if expected := proposal.headers.get("If-Version-Match"):
+        actual = -1 if current is None else store.version(urn, name)
+        if expected != str(actual):
+            raise BadInput(f"Expected version {expected}, actual version {actual}")
     if proposal.change == "DELETE":
         store.remove(urn, name)
         return
@@ -55,7 +64,7 @@ def _apply(store: Store, proposal: Proposal, definitions: dict[str, Json | None]
 
     value = proposal.value
     if proposal.change == "PATCH":
-        value = patched(name, store.aspect(urn, name), value)
+        value = patched(name, store.aspect(urn, name), value, version)
     value = check_aspect(name, value)
     if name == "structuredProperties":
         _check_properties(value, current, definitions)
