@@ -11,6 +11,7 @@ from changegate.errors import BadInput, Refused, Unavailable
 
 TIMEOUT_SECONDS = 15.0
 
+_CLOSED = {402: "frozen for an unpaid bill", 423: "locked"}
 _RECONNECT = "Check the app's scopes and the shop's `admin`, then run `changegate connect`."
 
 
@@ -35,6 +36,8 @@ def post(client: httpx.Client, url: str, **request: Any) -> httpx.Response:
         raise Unavailable(f"Shopify did not answer: {type(error).__name__}", "It is tried again.") from error
     if response.status_code >= 500:
         raise Unavailable(f"Shopify answered {response.status_code}", "It is tried again.")
+    if state := _CLOSED.get(response.status_code):
+        raise Refused(f"Shopify says that the shop is {state}", "Its owner can settle that with Shopify.")
     if response.status_code == 429:
         after = response.headers.get("retry-after", "")
         raise Throttled(float(after) if after.replace(".", "", 1).isdecimal() else 2)

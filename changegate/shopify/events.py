@@ -43,13 +43,23 @@ class LevelSet:
 
 
 @dataclass(frozen=True)
+class LevelEmptied:
+    """The item left a location, or joined one with no stock. It says nothing of tracking."""
+
+    inventory_item_id: str
+    location: str
+    stamp: Stamp
+    joined: bool
+
+
+@dataclass(frozen=True)
 class TrackingSet:
     inventory_item_id: str
     tracked: bool
     stamp: Stamp
 
 
-Event = VariantsSeen | ProductDeleted | LevelSet | TrackingSet
+Event = VariantsSeen | ProductDeleted | LevelSet | LevelEmptied | TrackingSet
 
 
 def from_payload(
@@ -60,8 +70,17 @@ def from_payload(
         return ProductDeleted(_id(payload), Stamp(updated=(triggered or received).timestamp()))
     if topic == "inventory_items/update":
         return TrackingSet(_id(payload), payload["tracked"], stamp)
-    if topic == "inventory_levels/update":
-        return _level(payload, stamp)
+    if topic == "inventory_levels/disconnect":
+        # Its body has no date. Whole seconds, like the levels that it is weighed against.
+        stamp = Stamp(updated=triggered and int(triggered.timestamp()), triggered=stamp.triggered)
+        return LevelEmptied(
+            _id(payload, "inventory_item_id"), _id(payload, "location_id"), stamp, joined=False
+        )
+    if topic in ("inventory_levels/update", "inventory_levels/connect"):
+        level = _level(payload, stamp)
+        if topic == "inventory_levels/connect" and not level.available:
+            return LevelEmptied(level.inventory_item_id, level.location, stamp, joined=True)
+        return level
     return _product(payload, currency, stamp)
 
 
@@ -72,10 +91,14 @@ def from_file(name: str, content: bytes, currency: str | None, now: datetime) ->
     except (ValueError, RecursionError):
         payload = None  # read_truth names the cause
     body = unwrapped(payload)
+    topic = payload.get("topic") if body is not payload else None
+    if topic == "inventory_levels/disconnect" and inventory_level(payload):
+        return from_payload(topic, body, currency, None, now)
     if inventory_level(payload) and "available" in body:
-        return from_payload("inventory_levels/update", body, currency, None, now)
-    if body is not payload and payload.get("topic") == "products/delete":
-        return from_payload("products/delete", body, currency, None, now)
+        topic = topic if topic == "inventory_levels/connect" else "inventory_levels/update"
+        return from_payload(topic, body, currency, None, now)
+    if topic == "products/delete":
+        return from_payload(topic, body, currency, None, now)
     products = list(products_in(payload))
     if len(products) == 1 and is_shopify_product(products[0]):
         return from_payload("products/update", products[0], currency, None, now)

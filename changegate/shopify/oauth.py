@@ -8,7 +8,7 @@ import httpx
 from changegate.config.shops import AdminConfig, ShopConfig
 from changegate.errors import BadInput, Refused
 from changegate.model.base import Frozen
-from changegate.shopify.admin import json_of, post, shop_url
+from changegate.shopify.admin import Admin, json_of, post, shop_url
 
 SCOPES = ("read_products", "read_inventory", "read_locations")
 
@@ -49,6 +49,12 @@ def by_refresh(client: httpx.Client, shop: str, settings: ShopConfig, refresh: s
 
 def by_client_credentials(client: httpx.Client, shop: str, settings: ShopConfig, now: datetime) -> Token:
     return _grant(client, shop, settings, now, grant_type="client_credentials")
+
+
+def missing_scopes(admin: Admin) -> list[str]:
+    granted = admin.query("{ currentAppInstallation { accessScopes { handle } } }")["currentAppInstallation"]
+    readable = {scope["handle"].replace("write_", "read_", 1) for scope in granted["accessScopes"]}
+    return [scope for scope in SCOPES if scope not in readable]
 
 
 def _client(shop: str, settings: ShopConfig) -> dict[str, str]:

@@ -9,7 +9,7 @@ from changegate.config.shops import ShopConfig
 from changegate.model.base import digest
 from changegate.model.commerce import Aspect, Fact
 from changegate.model.review import Gap
-from changegate.shopify.events import Event, LevelSet, ProductDeleted, TrackingSet, VariantsSeen
+from changegate.shopify.events import Event, LevelEmptied, LevelSet, ProductDeleted, TrackingSet, VariantsSeen
 from changegate.shopify.items import (
     BOTH,
     DELETED,
@@ -84,6 +84,8 @@ class ShopState:
                 self._product_deleted(event)
             case LevelSet():
                 self._level_set(event)
+            case LevelEmptied():
+                self._level_emptied(event)
             case TrackingSet():
                 self._tracking_set(event)
 
@@ -238,9 +240,24 @@ class ShopState:
         self.outcome.stocks.add(stock_id)
         if stock is not before and any(item.fact.tracked is not True for item in items):
             self._tracking_set(TrackingSet(stock_id, True, event.stamp))
-        if not items:
+        self._levels_moved(stock_id)
+
+    def _level_emptied(self, event: LevelEmptied) -> None:
+        stock_id = event.inventory_item_id
+        stock = self.stocks.get(stock_id, Stock())
+        if event.joined and event.location not in stock.levels:
+            return  # it adds nothing, and was in no earlier total
+        # Kept as a level of 0, so that a late update cannot bring its units back.
+        self.stocks[stock_id] = stock.with_level(event.location, 0, event.stamp)
+        self.outcome.stocks.add(stock_id)
+        self._levels_moved(stock_id)
+
+    def _levels_moved(self, stock_id: str) -> None:
+        if not self.having("inventory_item_id", stock_id):
             self._unknown_stock(stock_id)
-        elif stock.is_exact(self.shop.locations) or not self._look_up(("inventory_item", stock_id)):
+        elif self.stocks[stock_id].is_exact(self.shop.locations) or not self._look_up(
+            ("inventory_item", stock_id)
+        ):
             self._share_stock(stock_id)
 
     def _tracking_set(self, event: TrackingSet) -> None:

@@ -72,6 +72,7 @@ class Stock(Frozen):
         if levels is None:
             stale = not newer and at >= int(self.total_at) and total != self.seen
             return self.model_copy(update={"levels": {}} if stale else {}).with_total(total, at)
+        levels = dict.fromkeys(self.levels, 0) | levels  # it has left the locations that are not listed
         read = {place: Level(available=units, stamp=Stamp(updated=at)) for place, units in levels.items()}
         counted = {"total": total, "total_at": at, "elsewhere": total - sum(levels.values())}
         later = self.total if self.total_at > at and not newer else None

@@ -17,6 +17,8 @@ SUBSCRIBED = (
     "products/update",
     "products/delete",
     "inventory_levels/update",
+    "inventory_levels/connect",
+    "inventory_levels/disconnect",
     "inventory_items/update",
     UNINSTALLED,
 )
@@ -28,6 +30,8 @@ _FITS: dict[str, Callable[[Payload, str], bool]] = {
     "products/update": lambda body, _: isinstance(body.get("variants"), list),
     "products/delete": lambda body, _: bool(body) and body.keys() <= {"id", "admin_graphql_api_id"},
     "inventory_levels/update": lambda body, _: body.keys() >= {"location_id", "available"},
+    "inventory_levels/connect": lambda body, _: body.keys() >= {"location_id", "available"},
+    "inventory_levels/disconnect": lambda body, _: "location_id" in body and "available" not in body,
     "inventory_items/update": lambda body, _: isinstance(body.get("tracked"), bool),
     UNINSTALLED: lambda body, shop: body.get("myshopify_domain", "") in (shop, None),
     SHOP_REDACT: lambda body, shop: body.get("shop_domain") == shop and "customer" not in body,

@@ -276,3 +276,16 @@ def test_an_expired_token_is_refreshed_by_one_process_at_a_time(browser, install
     with httpx.Client() as client, ThreadPoolExecutor(4) as pool:
         tokens = set(pool.map(lambda runtime: shop_tokens.access_token(runtime, client, SHOP), processes))
     assert (len(tokens), mock_shop.grants) == (1, ["refresh_token"])
+
+
+def test_the_doctor_names_a_scope_that_was_not_granted(connected, mock_shop):
+    mock_shop.scopes.remove("read_inventory")
+    with pytest.raises(Refused, match=r"lacks the scope read_inventory\."):
+        shop_connection.ping(connected.runtime, SHOP)
+
+
+@pytest.mark.parametrize(("status", "cause"), [(402, "frozen"), (423, "locked")])
+def test_a_closed_shop_is_not_blamed_on_the_credentials(connected, mock_shop, status, cause):
+    mock_shop.closed_with = status
+    with pytest.raises(Refused, match=cause):
+        shop_connection.ping(connected.runtime, SHOP)

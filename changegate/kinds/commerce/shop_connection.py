@@ -34,6 +34,9 @@ def ping(runtime: Runtime, shop: str) -> str:
     runtime.config.shop(shop)
     with admin_of(runtime, shop, patience=5) as admin:
         currency = admin.query("{ shop { currencyCode } }")["shop"]["currencyCode"]
+        if lacking := oauth.missing_scopes(admin):
+            cause = f"The app lacks the scope {' and '.join(lacking)}"
+            raise Refused(cause, "Add it to the app, and have the shop approve the new version.")
         public = runtime.config.web.public_url
         unsent = subscriptions.missing(admin, _public_url(runtime) + WEBHOOK_PATH) if public else []
     if unsent:
