@@ -1,10 +1,20 @@
 """Delivers one message through Apprise."""
 
+import re
+
 from pydantic import SecretStr
 
 from changegate.errors import BadInput, Unavailable
 
 SECONDS = 20
+
+# Apprise gives its reasons only in its log, whose own words may quote the address.
+_REASONS = {
+    r"error=(\d{3})": "it answered HTTP {}",
+    r"Connection error while submitting email": "the mail server cannot be reached, or refused the login",
+    r"Sending email to .* failed": "the mail server refused the sender or the recipient",
+    r"Connection error": "it cannot be reached",
+}
 
 
 def send(address: SecretStr, title: str, body: str) -> None:
@@ -17,5 +27,9 @@ def send(address: SecretStr, title: str, body: str) -> None:
     )
     if not sender.add(address.get_secret_value()):
         raise BadInput("Its address is not an Apprise URL", "Correct it under `notices`.")
-    if not sender.notify(body, title, body_format=apprise.NotifyFormat.TEXT, timeout=SECONDS):
-        raise Unavailable("Its service did not take the message", "Check its address under `notices`.")
+    sent = sender.notify(body, title, body_format=apprise.NotifyFormat.TEXT, timeout=SECONDS)
+    if not sent:
+        said = "\n".join(entry.message for entry in sent.logs())
+        found = ((re.search(sign, said), reason) for sign, reason in _REASONS.items())
+        why = next((f": {reason.format(*match.groups())}" for match, reason in found if match), "")
+        raise Unavailable(f"Its service did not take the message{why}", "Check its address under `notices`.")

@@ -49,6 +49,11 @@ async def _complete(config: ModelConfig, question: Question) -> Reply:
                 model_request_parameters=ModelRequestParameters(output_mode="native", output_object=shape),
                 instrument=False,
             )
+    if response.finish_reason == "content_filter":
+        raise Refused(
+            "The provider's safety filter stopped the model's answer",
+            "If this repeats, look at the provider's safety settings or choose another model.",
+        )
     return Reply(response.text or "", response.usage.total_tokens or None, response.finish_reason == "length")
 
 

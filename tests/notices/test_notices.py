@@ -74,7 +74,7 @@ def test_a_retry_sends_only_what_failed(inbox, tell):
     inbox.down = {"/fallback"}
     failures = tell(view(findings=FINDINGS))
     assert len(failures) == 2 and "lee" in failures[0] and "secret-word" not in str(failures)
-    assert inbox.tries == 3
+    assert inbox.tries == 3 and "HTTP 500" in failures[0]
     inbox.down = set()
     assert tell(view(findings=FINDINGS)) == tell(view(findings=FINDINGS)) == []
     assert [to for to, _, _ in inbox.got] == ["growth", "finance", "fallback", "fallback"]

@@ -64,7 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
         prompt = request["messages"][-1]["content"] if openai else request["contents"][0]["parts"][0]["text"]
         answer = mock.answer(prompt)
         text = answer if isinstance(answer, str) else json.dumps(answer)
-        reply = _completion(text, mock.finish) if openai else _generation(text)
+        reply = completion(text, mock.finish) if openai else _generation(text, mock.finish)
         return self._send(200, reply if mock.body is None else mock.body, released)
 
     def _send(self, status, body, released=None):
@@ -80,20 +80,22 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _completion(text, finish):
+def completion(text, finish, message=None):
+    message = message or {"role": "assistant", "content": text}
     return {
         "id": "1",
         "object": "chat.completion",
         "created": 1,
         "model": "mock",
-        "choices": [{"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": text}}],
+        "choices": [{"index": 0, "finish_reason": finish, "message": message}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 23, "total_tokens": 123},
     }
 
 
-def _generation(text):
+def _generation(text, finish):
+    reason = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}[finish]
     return {
-        "candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}],
+        "candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": reason}],
         "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 23, "totalTokenCount": 123},
     }
 

@@ -11,7 +11,7 @@ from changegate.config.settings import ModelConfig
 from changegate.errors import BadInput, Refused, Unavailable
 from changegate.planner.ask import ask_model, ping
 from changegate.reporting.narrative import by_rules
-from tests.planner.endpoint import FAULTS, saying
+from tests.planner.endpoint import FAULTS, completion, saying
 from tests.planner.reports import REPORT, STALE, TAX, UNOWNED
 
 KEY = "made-up-key-for-the-mock"
@@ -81,6 +81,30 @@ def test_a_broken_reply_can_be_stored_and_shown(mock, behaviour, reason):
 
     assert reason in narrative.fallback
     assert len(narrative.model_dump_json()) < 110_000
+
+
+REFUSAL = {"role": "assistant", "content": None, "refusal": "I cannot help with that."}
+
+
+@pytest.mark.parametrize(
+    ("provider", "behaviour"),
+    [
+        ("openai", {"finish": "content_filter", "answer": lambda _: ""}),
+        ("openai", {"finish": "content_filter"}),
+        ("openai", {"body": completion("", "stop", message=REFUSAL)}),
+        ("gemini", {"finish": "content_filter", "answer": lambda _: '{"summary": "The'}),
+        ("gemini", {"body": {"candidates": [{"finishReason": "RECITATION"}]}}),
+        ("gemini", {"body": {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}}),
+    ],
+)
+def test_a_safety_stop_is_named_as_one(mock, provider, behaviour):
+    mock.behave(**behaviour)
+
+    narrative = ask_model(settings(mock, provider), REPORT)
+
+    assert "safety filter" in narrative.fallback and is_the_rules_own(narrative)
+    with pytest.raises(Refused, match="safety filter"):
+        ping(settings(mock, provider))
 
 
 def test_a_key_that_the_endpoint_says_back_is_not_recorded(mock):
