@@ -10,7 +10,18 @@ from changegate.model.outcome import SuiteRuns
 from changegate.model.plan import Handoff
 from changegate.model.process import Decision, Refusal, Stage
 from changegate.model.report import Event, QueuePage
-from changegate.model.review import Attestation, Changed, Finding, Gap, Impacted, Phase, Posture, Severity
+from changegate.model.review import (
+    Accepted,
+    Attestation,
+    Changed,
+    Coverage,
+    Finding,
+    Gap,
+    Impacted,
+    Phase,
+    Posture,
+    Severity,
+)
 from changegate.service.dependents import Dependents
 
 
@@ -27,7 +38,10 @@ class ReportPage(Paged):
     findings: tuple[Finding, ...]
     gaps: tuple[Gap, ...] = Field(description="What could not be checked.")
     attested: tuple[Attestation, ...]
+    accepted: tuple[Accepted, ...] = Field(description="What rests on the author's accept comments.")
     skipped: tuple[str, ...]
+    coverage: tuple[Coverage, ...]
+    not_examined: tuple[str, ...] = Field(description="The verdict says nothing of these. Tell the user.")
     handoffs: tuple[Handoff, ...] = Field(description="Edits that are left to a person.")
     diff: str | None = Field(description="The drafted fix. Join its pages to get it whole.")
     evidence_hash: str | None

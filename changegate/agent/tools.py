@@ -19,6 +19,7 @@ from changegate.kinds.schema.recognize import is_schema_file
 from changegate.model.access import Principal
 from changegate.model.report import QueueFilter
 from changegate.model.review import Posture
+from changegate.review.remedies import Reader
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.service.check import check
@@ -68,7 +69,10 @@ class Tools:
             raise BadInput(f"{other} is not a migration", "Pass SQL in a .sql file, or use compare_feeds.")
         with self._catalog.current() as catalog:
             report = check(
-                self._config, Submission(named, repo=repo, dialect=dialect, folder=self._folder), catalog
+                self._config,
+                Submission(named, repo=repo, dialect=dialect, folder=self._folder),
+                catalog,
+                reader=Reader.AGENT,
             )
         return page_of(ReportPage, dict(report), cursor)
 

@@ -1,67 +1,19 @@
-"""Commands that read files and change nothing: check, compare, read."""
+"""Commands that read files and change nothing: compare and read."""
 
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
-from changegate.cli.common import AsJson, Dialect, Files, Shop, config, read_file, read_files
+from changegate.cli.common import AsJson, Dialect, config, read_file
 from changegate.cli.output import console, plain, print_json, progress, say
-from changegate.errors import BadInput
+from changegate.cli.verdict import FailOn, Format, InFormat, finish, threshold
 from changegate.review.words import count
-
-if TYPE_CHECKING:
-    from changegate.model.report import Report
 
 commands = typer.Typer()
 
 GAPS_EXIT = 3
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    GITHUB = "github"
-
-
-InFormat = Annotated[Format, typer.Option("--format", help="markdown for a comment, github for annotations.")]
-
-
-@commands.command()
-def check(
-    files: Files,
-    catalog: Annotated[
-        str | None, typer.Option(help="A DataHub URL, a metadata file or dbt's target folder.")
-    ] = None,
-    dialect: Dialect = None,
-    repo: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A work tree to read and draft for.")
-    ] = None,
-    shop: Shop = None,
-    rehearse: Annotated[
-        bool, typer.Option("--rehearse", help="Apply the migrations to a throw-away PostgreSQL.")
-    ] = False,
-    style: InFormat = Format.TEXT,
-    as_json: AsJson = False,
-) -> None:
-    """Trace, assess and draft, with no server and nothing written.
-
-    Exits 0 if clear, 1 on findings, 3 if evidence is missing.
-    """
-    named = read_files(files)
-    if repo and not repo.is_dir():
-        raise BadInput(f"{repo} is not a folder", "--repo takes the folder of a work tree.")
-    with progress("Tracing"):
-        from changegate.kinds.protocol import Submission
-        from changegate.service.check import check
-
-        submission = Submission(
-            named, shop=shop, dialect=dialect, folder=repo and repo.absolute(), rehearse=rehearse
-        )
-        report = check(config(), submission, catalog)
-    _finish(report, style, as_json)
 
 
 @commands.command()
@@ -71,16 +23,18 @@ def compare(
     currency: Annotated[
         str | None, typer.Option(help="The shop's currency, which its files do not state.")
     ] = None,
+    fail_on: FailOn = None,
     style: InFormat = Format.TEXT,
     as_json: AsJson = False,
 ) -> None:
     """Compare a shop's export with its feeds and pages. Needs no set-up."""
     from changegate.commerce.compare import compare
 
+    lowest_failing = threshold(fail_on)
     with progress("Comparing"):
         named = [(path.as_posix(), read_file(path)) for path in (truth, *surfaces)]
         report = compare(named[0], named[1:], currency, datetime.now(UTC))
-    _finish(report, style, as_json)
+    finish(report, style, as_json, lowest_failing)
 
 
 @commands.command()
@@ -141,18 +95,3 @@ def _print_understood(understood: dict[str, Any]) -> None:
         say(f"  {gap['reason']}", "magenta")
     if max(len(rows), len(understood["gaps"])) > MOST_ROWS:
         say(f"Only the first {MOST_ROWS} are shown; --json has them all.", "yellow")
-
-
-def _finish(report: "Report", style: Format, as_json: bool) -> NoReturn:
-    if as_json:
-        print_json(report)
-    elif style is Format.TEXT:
-        from changegate.cli.render_report import print_report
-
-        print_report(report)
-    else:
-        from changegate.reporting.markdown import annotations, report_markdown
-
-        print(report_markdown(report) if style is Format.MARKDOWN else annotations(report))
-    assert report.posture
-    raise typer.Exit(report.posture.exit_code)

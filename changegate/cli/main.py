@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from changegate.cli import changes, inspecting, operating, setting_up, signalling
+from changegate.cli import changes, checking, inspecting, operating, setting_up, signalling
 from changegate.cli.output import fail
 from changegate.collector import collect_less_often
 from changegate.errors import ChangegateError
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for commands in (
     setting_up.commands,
+    checking.commands,
     inspecting.commands,
     changes.commands,
     signalling.commands,

@@ -9,9 +9,9 @@ from rich.text import Text
 from rich.tree import Tree
 
 from changegate.cli.output import console, plain, say
-from changegate.model.report import Node, Report
-from changegate.model.review import Finding, Impacted
-from changegate.reporting.phrases import change_line
+from changegate.model.report import ChangeView, Node, Report
+from changegate.model.review import Finding, Gap, Impacted
+from changegate.reporting.phrases import change_line, not_examined_line, settles_line, unknown_remedies
 from changegate.review.words import count, owner_name
 
 MOST_ROWS = 50
@@ -45,6 +45,8 @@ def print_report(report: Report, *, diff: bool = True) -> None:
     if report.posture:
         badge = Text(f" {report.posture} ", f"bold reverse {COLOURS[report.posture]}")
         console().print(badge + Text(f" {plain(report.reason)}", "not reverse default"))
+    if report.not_examined:
+        say(not_examined_line(report), "dim")
     _list("Changes", [change_line(change) for change in report.changes])
     if report.graph.edges or report.impacted:
         heading("Lineage")
@@ -54,7 +56,15 @@ def print_report(report: Report, *, diff: bool = True) -> None:
         heading("Findings")
         console().print(_findings(report.findings[:MOST_ROWS]))
         _more(report.findings)
-    _list("Gaps: not checked", [f"{gap.reason}  [subject: {gap.subject}]" for gap in report.gaps], "magenta")
+        for remedy in unknown_remedies(report)[:MOST_ROWS]:
+            say(f"  {remedy}", "magenta")
+    _list("Gaps: not checked", [_gap(gap, isinstance(report, ChangeView)) for gap in report.gaps], "magenta")
+    _list(
+        "Accepted by the author",
+        [f"{given.subject}: {given.reason}\n    {settles_line(given)}" for given in report.accepted],
+        "yellow",
+    )
+    _list("Rules that did not run", report.skipped, "dim")
     _list("Attested", [f"{given.subject}, by {given.by}: {given.note}" for given in report.attested])
     _list(
         "Left to a person",
@@ -77,6 +87,12 @@ def print_diff(diff: str, title: str = "Diff") -> None:
         say(line, "bold" if header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""))
     if len(lines) > MOST_DIFF_LINES:
         say(f"… and {len(lines) - MOST_DIFF_LINES:,} more lines; --json has the whole diff.", "yellow")
+
+
+def _gap(gap: Gap, stored: bool) -> str:
+    """The subject is what `attest` takes. Elsewhere the remedy names the place."""
+    subject = f"  [subject: {gap.subject}]" if stored or not gap.remedy else ""
+    return gap.reason + subject + (f"\n    {gap.remedy}" if gap.remedy else "")
 
 
 def _list(title: str, lines: Sequence[str], style: str = "") -> None:

@@ -34,7 +34,8 @@ def compare(truth: File, surfaces: Sequence[File], currency: str | None, now: da
         assessment, fix, evidence = _judge(truth, surfaces, currency, now)
         plan = make_plan(Phase.FIX, fix, assessment)
     # The facts follow from the truth's bytes, which are far quicker to hash.
-    return make_report(assessment, plan, evidence, evidence_hash=digest([sha256(truth[1]), evidence]))
+    evidence_hash = digest([sha256(truth[1]), evidence])
+    return make_report(assessment, plan, evidence, evidence_hash=evidence_hash, reader=None)
 
 
 def _judge(

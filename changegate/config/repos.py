@@ -9,6 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from changegate.model.base import Frozen
 from changegate.model.catalog import TableScope
+from changegate.model.review import AcceptPolicy
 from changegate.model.values import Command, Duration
 
 
@@ -71,6 +72,8 @@ class RepoConfig(Frozen):
     tolerate_failed_before: bool = False
     forge: ForgeConfig | None = None
     dialect: str | None = None
+    all_consumers_known: bool = False  # the catalog and the repo hold them all, so no lineage means none
+    accept: AcceptPolicy = AcceptPolicy.ALLOW  # what a `-- changegate: accept` comment may do
     tables: TableScope = TableScope()
     migrations: MigrationsConfig | None = None
     dbt: DbtConfig | None = None

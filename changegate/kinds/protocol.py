@@ -42,6 +42,14 @@ class Submission:
     dialect: str | None = None
     folder: Path | None = None  # a work tree, read in place of the base branch
     rehearse: bool = False  # apply the migration to a throw-away database
+    since: str | None = None  # a git ref: the files are those that the branch has changed since it
+    all_consumers_known: bool = False
+    from_fork: bool = False
+
+    @property
+    def finds_its_files(self) -> bool:
+        """True where a flag names a schema change in place of files."""
+        return self.since is not None
 
     @property
     def needs_catalog(self) -> bool:

@@ -86,6 +86,7 @@ class SchemaChange(Change):
     files: tuple[MigrationFile, ...] = ()
     from_dbt: bool = False  # derived from an edit to dbt models, so there is no DDL to replace
     pull_request: PullRequest | None = None
+    not_examined: tuple[str, ...] = ()  # files that came with the change and are no part of it
 
     @model_validator(mode="before")
     @classmethod

@@ -82,6 +82,7 @@ class SchemaEvidence(Evidence):
     ignore: tuple[str, ...] = ()
     all_consumers_known: bool = False  # so a table with no lineage has no consumer outside the repo
     accept: AcceptPolicy = AcceptPolicy.ALLOW
+    from_fork: bool = False  # as `check` was told; a reviewed pull request says so itself
     has_catalog: bool = True  # false: none was in scope, so a table without lineage is no gap
     lineages: dict[str, Lineage] = {}  # by an operation's `table`; absent where it was not found
     layouts: tuple[RepoLayout, ...] = ()

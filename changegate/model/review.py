@@ -56,6 +56,9 @@ class Gap(Frozen):
     line: int | None = None
     asset: str | None = None
     item: str | None = None
+    no_lineage: bool = False  # declaring all consumers known closes it
+    accept_where: str | None = None  # where an accept comment would settle it
+    remedy: str | None = None  # worded for the place where the report is read
 
     @property
     def attestable(self) -> bool:
@@ -100,6 +103,8 @@ class Accepted(Frozen):
     subject: str  # file:line, or a model's file
     reason: str
     settles: tuple[str, ...] = ()  # a sentence for each gap and each unknown consumer
+    file: str | None = None
+    line: int | None = None
 
 
 class Finding(Frozen):
@@ -136,6 +141,8 @@ class Impacted(Frozen):
     reason: str | None = None
     sql_line: int | None = None
     sql: str | None = None  # that line
+    accept_where: str | None = None  # these two are as a gap's, for an unknown effect
+    remedy: str | None = None
 
 
 class Changed(Frozen):

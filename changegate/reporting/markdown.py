@@ -13,9 +13,12 @@ from changegate.reporting.phrases import (
     asset_label,
     change_line,
     finding_line,
+    not_examined_line,
     place,
+    settles_line,
     simulated_assets,
     suite_line,
+    unknown_remedies,
 )
 from changegate.review import inert
 from changegate.review.words import owner_name
@@ -50,7 +53,8 @@ def gate_details(view: ChangeView) -> str:
 def annotations(report: Report) -> str:
     """GitHub Actions' workflow commands. It shows ten of each level, so the verdict comes first."""
     level = "notice" if report.posture is Posture.CLEAR else "error"
-    lines = [_annotation(level, f"changegate: {report.posture or 'no verdict yet'}", report.reason)]
+    verdict = " ".join(filter(None, (report.reason, not_examined_line(report), *unknown_remedies(report))))
+    lines = [_annotation(level, f"changegate: {report.posture or 'no verdict yet'}", verdict)]
     simulated = simulated_assets(report)
     for finding in report.findings:
         level = "error" if finding.severity.rank >= Severity.HIGH.rank else "warning"
@@ -58,7 +62,11 @@ def annotations(report: Report) -> str:
         lines.append(_annotation(level, title, finding_line(finding, simulated), finding.file, finding.line))
     for gap in report.gaps:
         level = "error" if gap.blocking else "warning"
-        lines.append(_annotation(level, "not checked", gap.reason, gap.file, gap.line))
+        said = f"{gap.reason} {gap.remedy or ''}"
+        lines.append(_annotation(level, "not checked", said, gap.file, gap.line))
+    for accept in report.accepted:
+        said = f"{accept.reason.rstrip('.')}. {settles_line(accept)}"
+        lines.append(_annotation("notice", "accepted by the author", said, accept.file, accept.line))
     if (left_out := len(lines) - MOST_ANNOTATIONS) > 0:
         more = f"{left_out:,} more findings and gaps are not annotated. `--json` gives them all."
         lines[MOST_ANNOTATIONS:] = []
@@ -117,8 +125,17 @@ def _environment() -> "Environment":
         "place": place,
         "asset": asset_label,
         "finding_line": finding_line,
+        "settles": settles_line,
+        "unknown_remedies": unknown_remedies,
+        "with_code": _with_code,
     }
     return environment
+
+
+def _with_code(sentence: str) -> inert.Markdown:
+    """What stands between backticks is shown as code, so that it can be copied."""
+    parts = (part.strip() for part in sentence.split("`"))
+    return inert.Markdown(" ".join(inert.code(p) if n % 2 else inert.text(p) for n, p in enumerate(parts)))
 
 
 def _owners(owners: Sequence[str] | str | None) -> str:

@@ -5,8 +5,10 @@ from collections.abc import Set
 from changegate.model.outcome import SuiteRun, SuiteStatus
 from changegate.model.plan import Handoff
 from changegate.model.report import Report
-from changegate.model.review import Changed, Finding, Gap
+from changegate.model.review import Accepted, Changed, Finding, Gap
 from changegate.review.words import owner_name
+
+MOST_SETTLED = 3
 
 
 def simulated_assets(report: Report) -> frozenset[str]:
@@ -30,6 +32,23 @@ def finding_line(finding: Finding, simulated: Set[str]) -> str:
     owner = f"Owner: {owner_name(finding.owner) if finding.owner else 'nobody'}"
     sentences = (": ".join(filter(None, (subject, seen))), finding.harm, owner)
     return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)
+
+
+def not_examined_line(report: Report) -> str:
+    return f"Not examined: {'; '.join(report.not_examined)}." if report.not_examined else ""
+
+
+def settles_line(accept: Accepted) -> str:
+    if not accept.settles:
+        return "It settles nothing."
+    more = len(accept.settles) - MOST_SETTLED
+    return " ".join(("It settles this:", *accept.settles[:MOST_SETTLED])) + (
+        f" And {more:,} more." if more > 0 else ""
+    )
+
+
+def unknown_remedies(report: Report) -> list[str]:
+    return list(dict.fromkeys(asset.remedy for asset in report.impacted if asset.remedy))
 
 
 def suite_line(run: SuiteRun | None) -> str:

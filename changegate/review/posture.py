@@ -1,6 +1,6 @@
 """From findings and gaps to a posture. Both kinds of change end their assessment here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from changegate.model.review import (
     Accepted,
@@ -21,7 +21,6 @@ RULES_VERSION = 2
 
 MISSING_OWNER = "missing_owner"
 REMOVAL_FORBIDDEN = "removal_forbidden"
-NEEDS_APPROVER = "accept_needs_approval"
 
 
 def conclude(
@@ -44,10 +43,10 @@ def conclude(
     coverage = tuple(inventory.coverage(standing))
     open_gaps = _each_once(standing)
     worst_first = tuple(sorted(findings, key=lambda finding: -finding.severity.rank))
-    posture, reason = _first_that_applies(worst_first, open_gaps, tuple(needs_owner), coverage)
+    posture, cause = _first_that_applies(worst_first, open_gaps, tuple(needs_owner), coverage)
     return Assessment(
         posture=posture,
-        reason=reason,
+        reason=" ".join(filter(None, (cause, *_counts(posture, coverage)))),
         changes=tuple(changes),
         impacted=tuple(impacted),
         findings=worst_first,
@@ -104,11 +103,26 @@ def _first_that_applies(
             Posture.READY,
             f"{count(len(findings), 'finding')}, the worst {findings[0].severity}{unchecked}.",
         )
-    if doubtful := [count(part.gaps, part.what.removesuffix("s")) for part in coverage if part.gaps]:
+    if doubtful := [count(part.gaps, _noun(part)) for part in coverage if part.gaps]:
         return Posture.NEEDS_EVIDENCE, f"Nothing wrong was found, but {some(doubtful)} went unchecked."
-    checked = "; ".join(_counted(part) for part in coverage if part.checked)
-    return Posture.CLEAR, f"Nothing is wrong in {checked}." if checked else "There was nothing to check."
+    return Posture.CLEAR, ""
 
 
-def _counted(part: Coverage) -> str:
-    return ", ".join(filter(None, (count(part.checked, part.what.removesuffix("s")), part.how)))
+def _counts(posture: Posture, coverage: tuple[Coverage, ...]) -> Iterator[str]:
+    """What the verdict rests on. It claims nothing that is not counted here."""
+    checked = "; ".join(_checked(part) for part in coverage if part.checked)
+    if posture is Posture.CLEAR:
+        yield f"Nothing is wrong in {checked}." if checked else "There was nothing to check."
+    elif checked:
+        yield f"Checked: {checked}."
+    if settled := [count(part.settled, _noun(part)) for part in coverage if part.settled]:
+        yield f"Taken on a person's word: {'; '.join(settled)}."
+
+
+def _checked(part: Coverage) -> str:
+    of = f"{part.checked:,} of " if part.checked < part.total else ""
+    return ", ".join(filter(None, (of + count(part.total, _noun(part)), part.how)))
+
+
+def _noun(part: Coverage) -> str:
+    return part.what.removesuffix("s")

@@ -8,6 +8,7 @@ from changegate.model.evidence import Evidence
 from changegate.model.plan import Plan
 from changegate.model.report import Graph, Node, Report
 from changegate.model.review import Assessment
+from changegate.review.remedies import Reader, with_remedies
 
 
 def make_report(
@@ -17,8 +18,10 @@ def make_report(
     calls: Iterable[ToolCall] = (),
     *,
     evidence_hash: str | None = None,
+    reader: Reader | None = Reader.REVIEW,
 ) -> Report:
-    return Report(
+    """With no `reader`, nobody's word can settle a gap, and none gets a remedy."""
+    report = Report(
         **dict(assessment),
         severity=assessment.severity,
         diff=plan.diff if plan else None,
@@ -28,6 +31,7 @@ def make_report(
         graph=_graph(evidence.traced()),
         tool_trace=tuple(calls),
     )
+    return with_remedies(report, reader) if reader else report
 
 
 def _graph(lineages: list[Lineage]) -> Graph:

@@ -3,13 +3,15 @@
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Acceptance, AcceptPolicy, Gap
+from changegate.schema.migrations.files import is_code
 
 
 class Acceptances:
     def __init__(self, change: SchemaChange, evidence: SchemaEvidence) -> None:
         self._operations = change.migration.operations
+        self._change = change
         self.why_refused = None
-        if change.pull_request and change.pull_request.fork:
+        if evidence.from_fork or (change.pull_request and change.pull_request.fork):
             self.why_refused = "a fork's pull request cannot accept anything"
         elif evidence.accept is AcceptPolicy.FORBID:
             self.why_refused = "the repo's `accept` setting forbids it"
@@ -21,6 +23,22 @@ class Acceptances:
     def of_gap(self, gap: Gap) -> Acceptance | None:
         """An outage, or a gap that may hide a removal rule, is beyond anybody's word."""
         return self._at(gap.file, gap.line) if gap.attestable else None
+
+    def where_for(self, gap: Gap) -> str | None:
+        if self.why_refused or not gap.attestable:
+            return None
+        return gap.accept_where or self.where(gap.file, gap.line)
+
+    def where(self, file: str | None, line: int | None) -> str | None:
+        """Where a comment would cover this place. SQL that code prints has no place for one."""
+        if self.why_refused or not file or is_code(file):
+            return None
+        if self._change.from_dbt:
+            return f"in {file}" if file.endswith(".sql") else None
+        for statement in self._change.migration.statements:
+            if statement.file == file and 0 <= (line or 0) - statement.line <= statement.text.count("\n"):
+                return f"above the statement at {file}:{statement.line}"
+        return None
 
     def _at(self, file: str | None, line: int | None) -> Acceptance | None:
         return next((acceptance for acceptance in self.honoured if acceptance.covers(file, line)), None)

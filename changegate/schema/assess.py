@@ -7,7 +7,7 @@ from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Assessment, Changed
 from changegate.review.posture import conclude
 from changegate.schema.examination import Examination
-from changegate.schema.examiners.accepts import apply_accepts
+from changegate.schema.examiners.accepts import apply_accepts, with_places_to_accept
 from changegate.schema.examiners.consumers import examine_consumers, examine_contract, examine_removal_rules
 from changegate.schema.examiners.operations import examine_new_tables, examine_operations
 from changegate.schema.examiners.owners import examine_owners
@@ -32,7 +32,7 @@ def assess(change: SchemaChange, evidence: SchemaEvidence) -> Assessment:
     for examine in EXAMINERS:
         examine(examination)
     accepted, accepted_gaps = apply_accepts(examination)
-    return conclude(
+    assessment = conclude(
         examination.inventory,
         changes=[
             Changed(op=o.op, table=o.table, column=o.column, to=o.to) for o in change.migration.operations
@@ -47,3 +47,4 @@ def assess(change: SchemaChange, evidence: SchemaEvidence) -> Assessment:
         skipped=dict.fromkeys(examination.skipped),
         holdouts=examination.holdouts,
     )
+    return with_places_to_accept(assessment, examination)

@@ -44,6 +44,13 @@ class Examination:
             self.inventory.not_examined += (
                 [APPLICATION_CODE] if change.from_dbt else [APPLICATION_CODE, WRITERS]
             )
+        if self.impact.sources and evidence.all_consumers_known:
+            self.inventory.not_examined.append(
+                "consumers outside the catalog and the repo, declared to be none"
+            )
+        if self.impact.sources and not evidence.layouts:
+            self.inventory.not_examined.append("the repo's SQL files, since no repo was named")
+        self.inventory.not_examined += change.not_examined
 
     def ignores(self, *names: str | None) -> bool:
         return is_ignored(names, self.evidence.ignore)

@@ -1,7 +1,7 @@
 """Trace, assess and draft, with no server to start and nothing written."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -11,10 +11,11 @@ from changegate.config.settings import Config
 from changegate.config.state import CATALOG_DB, embedded_addresses
 from changegate.errors import BadInput
 from changegate.kinds.protocol import OpenCatalog, Submission
-from changegate.kinds.registry import kind_for
+from changegate.kinds.registry import KINDS, kind_for
 from changegate.model.catalog import ToolCall
 from changegate.model.report import Report
 from changegate.reporting.narrative import by_rules
+from changegate.review.remedies import Reader
 from changegate.review.report import make_report
 from changegate.runtime import Runtime
 
@@ -22,17 +23,28 @@ if TYPE_CHECKING:
     from changegate.catalog.client import Catalog
 
 
-def check(config: Config, submission: Submission, catalog: "str | Catalog | None" = None) -> Report:
+def check(
+    config: Config,
+    submission: Submission,
+    catalog: "str | Catalog | None" = None,
+    *,
+    reader: Reader = Reader.COMMAND_LINE,
+    on_progress: Callable[[str], None] = lambda _: None,
+) -> Report:
     """`catalog` is a URL, a file or a client."""
-    kind = kind_for(submission.files)
+    if not submission.files and not submission.finds_its_files:
+        raise BadInput("There is nothing to check", "Name the files, or pass --since REF.")
+    kind = KINDS["schema"] if submission.finds_its_files else kind_for(submission.files)
     calls: list[ToolCall] = []
     with ExitStack() as stack:
         runtime = stack.enter_context(scratch_runtime(config))
         opener = _opener(config, catalog, stack, submission.needs_catalog)
         change, evidence = kind.preview(runtime, opener, submission, calls)
+    on_progress("Running the rules")
     assessment = kind.assess(change, evidence)
+    on_progress("Drafting the fix")
     plan = kind.plan(change, evidence, assessment)
-    report = make_report(assessment, plan, evidence, calls)
+    report = make_report(assessment, plan, evidence, calls, reader=reader)
     return report.model_copy(update={"narrative": by_rules(report) if plan else None})
 
 

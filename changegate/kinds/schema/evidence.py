@@ -10,7 +10,7 @@ from changegate.kinds.schema.repo_reader import RepoReader
 from changegate.model.catalog import Lineage, TableScope, ToolCall
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
-from changegate.model.review import Attestation, Gap, Phase
+from changegate.model.review import AcceptPolicy, Attestation, Gap, Phase
 from changegate.model.schema import Op, Operation
 from changegate.repo.tree import Tree
 from changegate.review.words import some
@@ -43,6 +43,7 @@ def gather(
         if urn in lineage.assets
     }
     layouts = tuple(reader.layout(change, reached.values()) for reader in readers)
+    home = config.repos.get(change.repo or "")
     return SchemaEvidence(
         seen_at=now,
         phase=phase,
@@ -53,6 +54,8 @@ def gather(
         contents={digest: content for reader in readers for digest, content in reader.contents.items()},
         vocabulary=config.catalog.vocabulary,
         ignore=config.ignore_tables,
+        all_consumers_known=bool(home and home.all_consumers_known),
+        accept=home.accept if home else AcceptPolicy.ALLOW,
         has_catalog=catalog is not None,
         lineages=lineages,
         layouts=layouts,

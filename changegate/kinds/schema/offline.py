@@ -30,7 +30,12 @@ def preview(
         origin="check",
         now=datetime.now(UTC),
     )
-    return change, evidence_for(runtime, catalog, change, tree, calls)
+    evidence = evidence_for(runtime, catalog, change, tree, calls)
+    declared = {
+        "all_consumers_known": submission.all_consumers_known or evidence.all_consumers_known,
+        "from_fork": submission.from_fork,
+    }
+    return change, evidence.model_copy(update=declared)
 
 
 def home_of(runtime: Runtime, submission: Submission) -> tuple[str | None, Tree | None]:

@@ -47,7 +47,7 @@ def _gaps(target: Target, evidence: SchemaEvidence) -> Iterator[Gap]:
     yield from known
     if not (lineage and asset):
         if not known:
-            reason = f"The table {table} is not in the catalog. Ingest it, or attest that nothing reads it."
+            reason = f"The table {table} is not in the catalog. Check its name, or ingest it."
             yield Gap(reason=reason, subject=table, blocking=True)
         return
     # By the contract step the old column may rightly have left the catalog.
@@ -55,12 +55,12 @@ def _gaps(target: Target, evidence: SchemaEvidence) -> Iterator[Gap]:
     if expected and target.operation.column and not target.columns:
         reason = (
             f"The catalog shows no column {target.operation.column} in {asset.table or asset.name}. "
-            "Correct the name or ingest the table again; attest if the catalog is merely behind."
+            "Correct the name or ingest the table again."
         )
         yield Gap(reason=reason, subject=table, blocking=True, asset=asset.urn)
     if target.destructive and not lineage.downstream and not evidence.all_consumers_known:
         reason = (
-            f"The catalog has no lineage from {asset.table or asset.name}. "
-            "Ingest its consumers, or attest that it has none."
+            f"The catalog has no lineage from {asset.table or asset.name}, "
+            "so it cannot tell a table that nobody reads from one whose consumers were never ingested."
         )
-        yield Gap(reason=reason, subject=asset.urn, blocking=True, asset=asset.urn)
+        yield Gap(reason=reason, subject=asset.urn, blocking=True, asset=asset.urn, no_lineage=True)

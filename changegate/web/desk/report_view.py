@@ -25,6 +25,8 @@ LISTS = {
     "holdouts": ("Still reading the old shape", 10),
     "handoffs": ("Left to a person", 10),
     "attested": ("Settled by a person's word", 10),
+    "accepted": ("Accepted by the author", 10),
+    "coverage": ("What was examined", 20),
     "skipped": ("Rules that did not run", 20),
     "decisions": ("Decisions", 10),
     "read_back": ("Read back from the catalog", 12),

@@ -1,0 +1,73 @@
+"""The `check` command. Each flag that bears on the verdict is a field of the Submission."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from changegate.cli.common import AsJson, Dialect, Shop, config, read_files
+from changegate.cli.output import progress
+from changegate.cli.verdict import FailOn, Format, InFormat, finish, threshold
+from changegate.errors import BadInput
+
+commands = typer.Typer()
+
+
+@commands.command()
+def check(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Migrations, or a Shopify payload or export."),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="Check the migrations changed since the branch left REF."),
+    ] = None,
+    catalog: Annotated[
+        str | None, typer.Option(help="A DataHub URL, a metadata file or dbt's target folder.")
+    ] = None,
+    dialect: Dialect = None,
+    repo: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A work tree to read and draft for.")
+    ] = None,
+    shop: Shop = None,
+    rehearse: Annotated[
+        bool, typer.Option("--rehearse", help="Apply the migrations to a throw-away PostgreSQL.")
+    ] = False,
+    all_consumers_known: Annotated[
+        bool,
+        typer.Option(
+            "--all-consumers-known", help="Declare that the catalog and the repo hold all consumers."
+        ),
+    ] = False,
+    from_fork: Annotated[
+        bool, typer.Option("--from-fork", help="The files come from a fork, so no accept comment counts.")
+    ] = False,
+    fail_on: FailOn = None,
+    style: InFormat = Format.TEXT,
+    as_json: AsJson = False,
+) -> None:
+    """Trace, assess and draft, with no server and nothing written.
+
+    Exits 0 if clear, 1 on findings, 3 if evidence is missing.
+    """
+    lowest_failing = threshold(fail_on)
+    if repo and not repo.is_dir():
+        raise BadInput(f"{repo} is not a folder", "--repo takes the folder of a work tree.")
+    named = read_files(files or ())
+    with progress("Reading the change") as show:
+        from changegate.kinds.protocol import Submission
+        from changegate.service.check import check
+
+        submission = Submission(
+            named,
+            shop=shop,
+            dialect=dialect,
+            folder=repo and repo.absolute(),
+            rehearse=rehearse,
+            since=since,
+            all_consumers_known=all_consumers_known,
+            from_fork=from_fork,
+        )
+        report = check(config(), submission, catalog, on_progress=show)
+    finish(report, style, as_json, lowest_failing)

@@ -1,0 +1,58 @@
+"""How `check` and `compare` end: the report in the format that was asked for, and the exit code."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from changegate.cli.output import print_json, say
+from changegate.errors import BadInput
+
+if TYPE_CHECKING:
+    from changegate.model.report import Report
+    from changegate.model.review import Severity
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    GITHUB = "github"
+
+
+InFormat = Annotated[Format, typer.Option("--format", help="markdown for a comment, github for annotations.")]
+FailOn = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SEVERITY", help="Let findings below low, medium, high or critical pass. Gaps fail."
+    ),
+]
+
+
+def threshold(named: str | None) -> "Severity | None":
+    from changegate.model.review import Severity
+
+    try:
+        return None if named is None else Severity(named.strip().lower())
+    except ValueError:
+        raise BadInput(
+            f"--fail-on: there is no severity {named!r}", f"Choose from: {', '.join(Severity)}."
+        ) from None
+
+
+def finish(report: "Report", style: Format, as_json: bool, fail_on: "Severity | None" = None) -> NoReturn:
+    from changegate.review.exit_code import exit_code
+
+    code = exit_code(report, fail_on)
+    if as_json:
+        print_json(report)
+    elif style is Format.TEXT:
+        from changegate.cli.render_report import print_report
+
+        print_report(report)
+        if report.findings and not code:
+            say(f"\nThe exit code is 0, since no finding reaches --fail-on {fail_on}.", "yellow")
+    else:
+        from changegate.reporting.markdown import annotations, report_markdown
+
+        print(report_markdown(report) if style is Format.MARKDOWN else annotations(report))
+    raise typer.Exit(code)
