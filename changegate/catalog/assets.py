@@ -5,15 +5,16 @@ from collections.abc import Collection
 
 from changegate.catalog.assertions import assertions_on
 from changegate.catalog.connection import Connection
-from changegate.catalog.labels import Labels, edited_fields_of, fields_of
+from changegate.catalog.labels import Labels, NamesOn, edited_fields_of, fields_of
 from changegate.catalog.records import Record, Records, is_dbt
 from changegate.catalog.relationships import Json
-from changegate.catalog.sql import dbt_node_of, defining_query, sql_of
+from changegate.catalog.sql import dbt_node_of, queries_of, sql_of
 from changegate.catalog.standing import standing_of
 from changegate.catalog.urns import Field, column_name, key_of, kind_of, name_in, platform_of
 from changegate.model.catalog import Asset, Column, ToolCall, Vocabulary
 from changegate.model.review import Gap
 
+_ON_A_FIELD = ("globalTags", "glossaryTerms", "structuredProperties")
 _NAMED_IN = (
     *("datasetProperties", "chartInfo", "dashboardInfo", "dataJobInfo"),
     *("mlModelProperties", "mlModelGroupProperties", "dataProcessInstanceProperties"),
@@ -40,12 +41,16 @@ def describe(
         for twin in records.twins(source)
         for one in fields_of(records.all[twin])
     ]
-    tagged = connection.read([field.urn for field in own], lambda _: ("globalTags", "glossaryTerms"), calls)
+    tagged = connection.read([field.urn for field in own], lambda _: _ON_A_FIELD, calls)
     field_entities = [tagged[field.urn] | {"fieldPath": field.path} for field in own]
     labels = Labels(connection, [*everything, *tagged.values()], calls)
+    source_records = [records.all[twin] for twin in records.twins(source)]
+    marked = labels.with_properties(
+        connection, [*source_records, *field_entities], vocabulary.sensitive, calls
+    )
     datasets = sorted(urn for urn in reached if kind_of(urn) == "dataset" and records.all[urn])
     assertions, gaps = assertions_on(connection, datasets, calls)
-    query_urns = filter(None, (defining_query(records.all[urn]) for urn in datasets if with_sql))
+    query_urns = {query for urn in datasets if with_sql for query in queries_of(records.all[urn])}
     queries = connection.read(query_urns, lambda _: ["queryProperties"], calls)
 
     assets = {}
@@ -58,7 +63,8 @@ def describe(
         standing = standing_of(urn, name, twins, vocabulary)
         gaps += standing.gaps if urn in reached else [gap for gap in standing.gaps if gap.blocking]
         sql, raw_sql = sql_of(dbt_first, queries) if urn in reached else (None, None)
-        named = labels.on(twins)
+        names_on = marked if urn == source else labels.on
+        named = names_on(twins)
         warehouse = min(ranked, key=is_dbt)
         assets[urn] = Asset(
             urn=urn,
@@ -76,7 +82,7 @@ def describe(
             customer_facing=standing.customer_facing,
             simulated=any(label.lower() == word.lower() for label in named for word in vocabulary.simulated),
             removed=not live,
-            columns=_columns(twins, field_entities if urn == source else [], labels),
+            columns=_columns(twins, field_entities if urn == source else [], names_on),
             sql=sql,
             raw_sql=raw_sql,
             dbt=dbt_node_of(dbt_first),
@@ -105,7 +111,7 @@ def _name(twins: list[Record]) -> str | None:
     return next(filter(None, (one.get("name") or one.get("title") for one in stated)), None)
 
 
-def _columns(twins: list[Record], field_entities: list[Json], labels: Labels) -> tuple[Column, ...]:
+def _columns(twins: list[Record], field_entities: list[Json], names_on: NamesOn) -> tuple[Column, ...]:
     fields = [field for record in twins for field in fields_of(record)]
     holders = defaultdict(list)
     for field in (*fields, *field_entities, *(edit for record in twins for edit in edited_fields_of(record))):
@@ -114,6 +120,6 @@ def _columns(twins: list[Record], field_entities: list[Json], labels: Labels) ->
     for field in fields:
         name = column_name(field["fieldPath"])
         if name and name.lower() not in columns:
-            named = labels.on(holders[name.lower()])
+            named = names_on(holders[name.lower()])
             columns[name.lower()] = Column(name=name, type=field.get("nativeDataType") or None, labels=named)
     return tuple(columns.values())

@@ -154,6 +154,14 @@ class Connection:
                 raise GraphError("its answer is not a list of entities")
         return reply
 
+    def timeseries(self, urn: str, aspect: str, limit: int, calls: list[ToolCall]) -> list[Json]:
+        """The newest values, as the SDK's `get_timeseries_values` asks for them."""
+        asked = {"urn": urn, "entity": kind_of(urn), "aspect": aspect, "limit": limit}
+        url = f"{self.graph._gms_server}/aspects?action=getTimeseriesAspectValues"
+        privilege = "Get Timeseries Aspect API"
+        with recorded(calls, "sdk", "get_timeseries_values", asked), self.explained(privilege, [urn]):
+            return list(self.graph._post_generic(url, asked).get("value", {}).get("values", ()))
+
     def query(self, name: str, text: str, variables: Json, shown: Json, calls: list[ToolCall]) -> Json:
         with recorded(calls, "sdk", name, shown), self.explained():
             try:

@@ -1,17 +1,23 @@
 """Turns dbt's artifacts into proposals, through DataHub's own dbt source."""
 
+import json
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.emitter.mcp_builder import mcps_from_mce
 from datahub.ingestion.api.common import PipelineContext
 from datahub.ingestion.source.dbt.dbt_core import DBTCoreConfig, DBTCoreSource
-from datahub.metadata.schema_classes import MetadataChangeEventClass, MetadataChangeProposalClass
+from datahub.metadata.schema_classes import (
+    DatasetPropertiesClass,
+    MetadataChangeEventClass,
+    MetadataChangeProposalClass,
+    SchemaMetadataClass,
+)
 
-from changegate.catalog.connection import Connection
+from changegate.catalog.connection import Connection, Proposal
 from changegate.catalog.dbt_gaps import missing_lineage
 from changegate.catalog.relationships import Json
 from changegate.catalog.validity import WRONG_SHAPE
@@ -71,4 +77,24 @@ def dbt_proposals(
         for item in made
         for one in (mcps_from_mce(item) if isinstance(item, MetadataChangeEventClass) else [item])
     ]
+    _keep_column_meta(proposals, manifest)
     return [one.make_mcp() if isinstance(one, MetadataChangeProposalWrapper) else one for one in proposals]
+
+
+def _keep_column_meta(proposals: Sequence[Proposal], manifest: Json) -> None:
+    """DataHub's source keeps a node's `meta` and drops that of its columns, where teams mark PII."""
+    nodes = manifest["nodes"] | manifest.get("sources", {})
+    node_of = {
+        one.entityUrn: nodes.get(one.aspect.customProperties.get("dbt_unique_id"), {})
+        for one in proposals
+        if isinstance(one.aspect, DatasetPropertiesClass)
+    }
+    for one in proposals:
+        if isinstance(one.aspect, SchemaMetadataClass):
+            columns = {
+                name.lower(): c for name, c in node_of.get(one.entityUrn, {}).get("columns", {}).items()
+            }
+            for field in one.aspect.fields:
+                column = columns.get(field.fieldPath.lower(), {})
+                if meta := ((column.get("config") or {}).get("meta") or {}) | (column.get("meta") or {}):
+                    field.jsonProps = json.dumps(meta)

@@ -5,8 +5,10 @@ from datahub.utilities.urn_encoder import UrnEncoder
 from changegate.catalog.assets import instance_of, table_name
 from changegate.catalog.connection import Connection
 from changegate.catalog.graph import RESULT_WINDOW
+from changegate.catalog.labels import fields_of
 from changegate.catalog.records import Records, is_dbt
 from changegate.catalog.relationships import Json
+from changegate.catalog.spellings import may_be_one_table
 from changegate.catalog.urns import key_of, name_in, platform_of
 from changegate.errors import Unavailable
 from changegate.model.catalog import TableScope, ToolCall
@@ -67,7 +69,21 @@ def find_table(
                     full.add(ranked[0])
                 elif _is_short_for(table, wanted, scope):
                     partial.add(ranked[0])
-    return sorted(full or partial, key=lambda urn: (is_dbt(urn), urn))
+    return sorted(_once_each(connection, full or partial, calls), key=lambda urn: (is_dbt(urn), urn))
+
+
+def _once_each(connection: Connection, urns: set[str], calls: list[ToolCall]) -> list[str]:
+    """Of one table's spellings in different cases, the one with the most columns."""
+    if len({urn.lower() for urn in urns}) == len(urns):
+        return list(urns)
+    schemas = connection.read(urns, lambda _: ["schemaMetadata"], calls)
+    kept: list[str] = []
+    for urn in sorted(urns, key=lambda urn: (-len(fields_of(schemas[urn])), urn)):
+        if not any(
+            one.lower() == urn.lower() and may_be_one_table(schemas[one], schemas[urn]) for one in kept
+        ):
+            kept.append(urn)
+    return kept
 
 
 def _parts(urn: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from changegate.catalog import graph, listing
 from changegate.catalog.connection import Connection
 from changegate.catalog.records import Records
+from changegate.catalog.spellings import join_lower_case
 from changegate.catalog.urns import Field, field_of, kind_of, name_in
 from changegate.model.catalog import ToolCall
 from changegate.model.review import Gap
@@ -35,6 +36,7 @@ class Reach:
         self._connection = connection
         self._tools, self._records, self._source, self._calls = tools, records, source, calls
         self._searched: set[str] = set()  # those whose consumers some answer has listed
+        self._respelt = set(records.twins(source))  # those whose other spellings have been looked for
         self.entities: set[str] = set()
         self.gaps: list[Gap] = []
 
@@ -55,6 +57,8 @@ class Reach:
                 self._read_neighbours()
                 return
             self._add_unlisted()
+            join_lower_case(self._connection, records, self.entities - self._respelt, self._calls)
+            self._respelt = set(self.entities)
             pending = records.with_twins(self.entities) - self._searched
 
     def list_from(self, start: str | Field) -> listing.Listing:

@@ -18,8 +18,8 @@ DESCRIPTION = (
 )
 COLUMNS = ("schemaMetadata", "editableSchemaMetadata", "inputFields")
 SQL = ("viewProperties", "chartQuery", "dataTransformLogic")
-# Only the newest servers know it, and the others refuse a read that names it.
-_TOO_NEW = {"upstreamMetrics"}
+# Only the newest servers know them, and others may refuse a read that names one.
+_TOO_NEW = {"upstreamMetrics", "repositoryLineage"}
 
 
 @cache
@@ -58,7 +58,12 @@ class Records:
 
     def ranked(self, urn: str) -> list[str]:
         """Its twins, the one that names the asset first: the warehouse's, if the catalog has that."""
-        return sorted(self.twins(urn), key=lambda twin: (self.hidden(twin), is_dbt(twin), twin))
+        if urn not in self._twins:
+            return [urn]
+        return sorted(
+            self._twins[urn],
+            key=lambda twin: (self.hidden(twin), is_dbt(twin), "schemaMetadata" not in self.all[twin], twin),
+        )
 
     def removed(self, urn: str) -> bool:
         return bool(self.all[urn].get("status", {}).get("removed"))
@@ -73,12 +78,12 @@ class Records:
                 self.parents[downstream].add(upstream)
                 self.children[upstream].add(downstream)
         for sibling in record.get("siblings", {}).get("siblings", ()):
-            self._join(urn, sibling)
+            self.join(urn, sibling)
         for edge in record.get("upstreamLineage", {}).get("upstreams", ()):
             if _is_twin_edge(edge["dataset"], urn, record):
-                self._join(urn, edge["dataset"])
+                self.join(urn, edge["dataset"])
 
-    def _join(self, one: str, other: str) -> None:
+    def join(self, one: str, other: str) -> None:
         together = self.twins(one) | self.twins(other)
         self._twins |= dict.fromkeys(together, together)
 

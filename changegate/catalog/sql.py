@@ -11,10 +11,13 @@ from changegate.model.catalog import DbtNode
 _CUT_AT = 1024 * 1024
 
 
-def defining_query(record: Record) -> str | None:
-    """The URN of the query that fills a table, if one query accounts for all of its parents."""
-    queries = {edge.get("query") for edge in record.get("upstreamLineage", {}).get("upstreams", ())}
-    return queries.pop() if len(queries) == 1 else None
+def queries_of(record: Record) -> list[str]:
+    """The URNs of the queries that fill a table. A table edge keeps one; others are only on column edges."""
+    lineage = record.get("upstreamLineage", {})
+    on_tables = [edge.get("query") for edge in lineage.get("upstreams", ())]
+    on_columns = [edge["query"] for edge in lineage.get("fineGrainedLineages", ()) if "query" in edge]
+    # An edge with no query is filled by something else, for which the others cannot speak.
+    return list(dict.fromkeys(on_tables + on_columns)) if all(on_tables) else []
 
 
 def sql_of(twins: Sequence[Record], queries: Mapping[str, Record]) -> tuple[str | None, str | None]:
@@ -29,17 +32,23 @@ def sql_of(twins: Sequence[Record], queries: Mapping[str, Record]) -> tuple[str 
             compiled = compiled or _whole(view.get("formattedViewLogic") or plain)
     for record in twins:
         chart = record.get("chartQuery", {})
-        query = queries.get(defining_query(record) or "", {}).get("queryProperties")
         statements: list[Json] = [
             *([{"language": chart["type"], "value": chart["rawQuery"]}] if chart else ()),
-            *([query["statement"]] if query else ()),
+            *(
+                queries.get(urn, {}).get("queryProperties", {}).get("statement", {})
+                for urn in queries_of(record)
+            ),
             *(
                 one.get("queryStatement", {})
                 for one in record.get("dataTransformLogic", {}).get("transforms", ())
             ),
         ]
-        if len(statements) == 1 and statements[0].get("language", "SQL") == "SQL":
-            compiled = compiled or _whole(statements[0].get("value"))
+        texts = [
+            _whole(one.get("value")) if one.get("language", "SQL") == "SQL" else None for one in statements
+        ]
+        if texts and all(texts):
+            # On a line of its own, since a statement may end in a comment.
+            compiled = compiled or _whole("\n;\n".join(filter(None, texts)))
     return compiled, raw
 
 

@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING
 from changegate.catalog import columns as column_lineage
 from changegate.catalog.assets import describe
 from changegate.catalog.connection import Connection
+from changegate.catalog.foreign_keys import foreign_keys_to
 from changegate.catalog.reach import Reach, closure
 from changegate.catalog.records import COLUMNS, DESCRIPTION, SQL, Records
+from changegate.catalog.spellings import join_any_case
+from changegate.catalog.sql import queries_of
 from changegate.catalog.urns import key_of, kind_of, name_in, platform_of
+from changegate.catalog.usage import usage_of
 from changegate.model.catalog import Asset, Lineage, ToolCall, Vocabulary
 from changegate.model.review import Gap
 
@@ -41,12 +45,14 @@ def trace(
     if records.removed(source) and all(map(records.hidden, records.twins(source))):
         return _unknown(source, f"The catalog marks {source} as removed.")
 
+    join_any_case(connection, records, records.twins(source), calls)
     reach = Reach(connection, tools, records, source, calls)
     reach.follow([source])
     hits = column_lineage.search_columns(reach, records, source, columns) if columns else {}
     # Column lineage can name a consumer that has no table edge, and stops short of dashboards and models.
     reach.follow({hit.field.parent for found in hits.values() for hit in found} - reach.entities)
 
+    keys = foreign_keys_to(connection, records, source, calls) if with_sql else ()
     asset_of = {urn: records.ranked(urn)[0] for urn in records.all} | dict.fromkeys(
         records.twins(source), source
     )
@@ -65,7 +71,7 @@ def trace(
         if child in downstream and (parent in downstream or parent == source or not _removed(parent, records))
     }
     gaps = _connect(source, downstream, edges, [(edge.upstream, edge.downstream) for edge in merged])
-    others = sorted({parent for parent, _ in edges} - downstream - {source})
+    others = sorted(({parent for parent, _ in edges} | {key.table for key in keys}) - downstream - {source})
     assets, doubts = describe(
         connection,
         records,
@@ -80,6 +86,9 @@ def trace(
     named = {
         column: [(asset_of[hit.field.parent], hit.field.name) for hit in hits[column]] for column in hits
     }
+    judged = (
+        query for urn in reach.entities - records.twins(source) for query in queries_of(records.all[urn])
+    )
     return Lineage(
         source=source,
         assets=assets,
@@ -93,6 +102,8 @@ def trace(
         column_paths=column_lineage.proven_paths(
             tools, hits, lambda urn: assets.get(asset_of.get(urn, "")), source, calls
         ),
+        foreign_keys=keys,
+        usage=usage_of(connection, records.twins(source), columns, set(judged), calls) if with_sql else None,
         gaps=tuple(dict.fromkeys((*reach.gaps, *gaps, *doubts))),
     )
 

@@ -1,6 +1,7 @@
 """What the catalog says."""
 
-from typing import Any
+from datetime import date
+from typing import Any, ClassVar
 
 from changegate.model.base import Frozen
 from changegate.model.review import Gap, Severity
@@ -31,7 +32,9 @@ class TableScope(Frozen):
 class Column(Frozen):
     name: str  # the stored spelling, without version 2 path markers
     type: str | None = None
-    labels: tuple[str, ...] = ()  # names of its tags and glossary terms
+    labels: tuple[
+        str, ...
+    ] = ()  # names of its tags and glossary terms, and properties that call it sensitive
 
 
 class Assertion(Frozen):
@@ -70,6 +73,11 @@ class Asset(Frozen):
     dbt: DbtNode | None = None
     assertions: tuple[Assertion, ...] = ()
 
+    @property
+    def in_catalog(self) -> bool:
+        """A consumer such as a repo's file is not, and so can have no owner or receipt there."""
+        return self.urn.startswith("urn:")
+
 
 class ColumnEdge(Frozen):
     upstream: str
@@ -78,17 +86,38 @@ class ColumnEdge(Frozen):
     downstream_column: str
 
 
+class ForeignKey(Frozen):
+    table: str  # the URN of the asset that has it
+    name: str
+    columns: tuple[str, ...]
+    references: tuple[str, ...]  # columns of the lineage's source
+
+
+class Usage(Frozen):
+    """The queries on a table, in the last days of which the catalog has a record."""
+
+    DAYS: ClassVar[int] = 30
+
+    until: date | None = None
+    queries: int = 0
+    reads: dict[str, int] = {}  # by the lower-case name of a column that was asked about
+    statements: tuple[str, ...] = ()  # those that name such a column
+    unread: str | None = None  # why some could not be seen
+
+
 class Lineage(Frozen):
     """Everything downstream of one asset. All URNs are keys of `assets`; twins are merged."""
 
     source: str
-    assets: dict[str, Asset] = {}  # the source, its consumers and their other parents
+    assets: dict[str, Asset] = {}  # the source, its consumers, their other parents, holders of foreign keys
     downstream: tuple[str, ...] = ()
     edges: tuple[tuple[str, str], ...] = ()  # upstream, downstream
     column_edges: tuple[ColumnEdge, ...] = ()
     # By source column, then by consumer: the columns that derive from it, and the proven path there.
     column_reach: dict[str, dict[str, tuple[str, ...]]] = {}
     column_paths: dict[str, dict[str, tuple[str, ...]]] = {}
+    foreign_keys: tuple[ForeignKey, ...] = ()  # those that point at the source
+    usage: Usage | None = None
     gaps: tuple[Gap, ...] = ()
 
 

@@ -9,7 +9,7 @@ from changegate.review.graph import failing_assertions, impacted
 from changegate.review.posture import REMOVAL_FORBIDDEN
 from changegate.review.severity import severity_on
 from changegate.schema.sources import REMOVALS, Target, item_of
-from changegate.schema.walk import FILE, Hit, Impact
+from changegate.schema.walk import Hit, Impact
 
 _RULES = {
     Effect.BREAKS: "breaking_change",
@@ -84,7 +84,7 @@ def of_hit(hit: Hit, impact: Impact, *, patchable: bool) -> Iterator[Finding]:
         yield Finding(
             rule=_RULES[hit.effect],
             severity=Severity.LOW if hit.effect is Effect.RESHAPED else severity_on(hit.asset),
-            asset=None if hit.asset.kind == FILE else hit.asset.urn,
+            asset=hit.asset.urn if hit.asset.in_catalog else None,
             asset_name=hit.asset.name,
             item=item_of(target.operation),
             expected=_expected(target),

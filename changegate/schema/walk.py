@@ -10,7 +10,9 @@ from changegate.model.catalog import Asset
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import UNCONFIGURED, SchemaEvidence
 from changegate.model.review import Effect, Phase
+from changegate.model.schema import Migration
 from changegate.schema.acceptance import Acceptances
+from changegate.schema.beside_lineage import dependents
 from changegate.schema.compat_layer import compat_views
 from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
 from changegate.schema.dbt.properties import contracted_models
@@ -75,6 +77,7 @@ class Impact:
         self._walk(order)
         self._add_unconnected(set(order))
         self._add_files()
+        self._add_beside_lineage(change.migration)
 
     def is_attested(self, subject: str) -> bool:
         return subject in self._attested
@@ -106,6 +109,7 @@ class Impact:
         candidates = [
             self._by_sql(asset, sql, read),
             self._by_lineage(asset, [parent for parent in carriers if parent not in accounted], sql),
+            self._by_unexplained_edge(asset, [parent for parent in carriers if parent in accounted], sql),
         ]
         self.examined[urn] = BY_SQL if accounted else BY_LINEAGE
         failing = [hit for hit in candidates if hit and not self._settled(hit)]
@@ -188,6 +192,25 @@ class Impact:
         how = f"reads the table, and {why}"
         return Hit(asset, Effect.UNKNOWN, harms, self._path(asset.urn, parents, harms), how)
 
+    def _by_unexplained_edge(self, asset: Asset, parents: list[str], sql: SqlVerdict | None) -> Hit | None:
+        """The catalog may hold only one of the statements that fill a table, so its SQL overrules no edge."""
+        derived, file = self.graph.derived.get(asset.urn), self.files.models.get(asset.urn)
+        if not (sql and derived) or (self._proposed and file and not sql.compiled):
+            return None  # the change itself rewrites the model that the edges came from
+        explained = {cause for use in sql.uses for cause in use.causes}.union(
+            sql.output.causes if sql.output else ()
+        )
+        lost = ((parent, field) for parent in parents for field in self.graph.shape(parent).lost)
+        causes = frozenset(
+            field.cause
+            for parent, field in lost
+            if field.cause is not None and (parent, field.name) in derived
+        )
+        if not (causes := causes - explained):
+            return None
+        how = "takes values from the column by the catalog's column lineage, though its SQL does not show how"
+        return Hit(asset, Effect.UNKNOWN, causes, self._path(asset.urn, parents, causes), how)
+
     def _derives(self, asset: Asset, parent: str) -> Iterable[int]:
         graph = self.graph
         # A job's column lineage runs from its inputs straight to its outputs.
@@ -249,6 +272,20 @@ class Impact:
                 same = reported.get(stem)
                 if not same or same.effect not in (Effect.BREAKS, hit.effect):
                     self.hits[hit.asset.urn] = hit
+
+    def _add_beside_lineage(self, migration: Migration) -> None:
+        for source in self.sources:
+            for asset, how, uses in dependents(source, self.sources, self.graph, migration):
+                self.examined.setdefault(asset.urn, how)
+                hit, other = self._by_uses(asset, uses, [source]), self.hits.get(asset.urn)
+                if not hit or self._settled(hit):
+                    continue
+                if not other:
+                    self.hits[asset.urn] = hit
+                elif other.effect in (Effect.BREAKS, hit.effect):
+                    self.hits[asset.urn] = replace(other, reached_by=other.reached_by | hit.causes)
+                else:
+                    self.hits[asset.urn] = replace(hit, reached_by=other.reached_by | other.causes)
 
     def _by_file(self, file: RepoFile) -> Hit | None:
         graph = self.graph

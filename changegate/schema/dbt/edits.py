@@ -22,7 +22,7 @@ from changegate.schema.sql.query import TableName
 from changegate.schema.sql.shapes import Shape
 from changegate.schema.sql.uses import Use
 from changegate.schema.table_names import means
-from changegate.schema.walk import FAILING, FILE, Hit, Impact
+from changegate.schema.walk import FAILING, Hit, Impact
 
 
 def draft_consumers(change: SchemaChange, evidence: SchemaEvidence) -> Draft:
@@ -109,7 +109,7 @@ class _Drafter:
             what=f"{verb} {hit.asset.name}: {changes}",
             why=why,
             owner=owner_of(hit.asset),
-            asset=None if hit.asset.kind == FILE else hit.asset.urn,
+            asset=hit.asset.urn if hit.asset.in_catalog else None,
             file=hit.file.path if hit.file else None,
             line=line if hit.file else None,
         )

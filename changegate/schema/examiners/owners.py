@@ -8,7 +8,6 @@ from changegate.review.owners import missing_owner, records_owners
 from changegate.review.severity import severity_on
 from changegate.schema.examination import Examination
 from changegate.schema.sources import Target, item_of
-from changegate.schema.walk import FILE
 
 
 def examine_owners(examination: Examination) -> None:
@@ -37,5 +36,5 @@ def _unowned(examination: Examination) -> Iterator[tuple[Asset, Target | None]]:
     for hit in examination.hits:
         causes = hit.causes & harmful if hit.effect is Effect.RESHAPED else hit.causes
         causes |= hit.reached_by & harmful
-        if causes and not hit.asset.owners and hit.asset.kind != FILE:
+        if causes and not hit.asset.owners and hit.asset.in_catalog:
             yield hit.asset, targets[min(causes & sensitive)] if causes & sensitive else None
