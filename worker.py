@@ -27,10 +27,13 @@ from changegate.lifecycle import run_configured, wait_until_available
 from changegate.logs import READY, log_as_json
 from changegate.runtime import Runtime
 from changegate.store.leases import present_as_worker
+from workflows.change import ChangeWorkflow
+from workflows.job import JobWorkflow
+from workflows.pull_request import PullRequestWorkflow
 from workflows.reconcile import ReconcileWorkflow
-from workflows.v1.change import ChangeWorkflow
+from workflows.v1.change import ChangeWorkflow as ChangeWorkflowV1
 
-WORKFLOWS = [ChangeWorkflow, ReconcileWorkflow]
+WORKFLOWS = [ChangeWorkflow, PullRequestWorkflow, ReconcileWorkflow, JobWorkflow, ChangeWorkflowV1]
 # Activities wait for leases and test runs in threads of their own, and must not starve the short ones.
 ACTIVITY_SLOTS = 200
 # Waiting changes beyond these cost a worker nothing: they are replayed when they wake.

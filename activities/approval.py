@@ -3,13 +3,11 @@
 from datetime import timedelta
 
 from activities.definition import UNTIL_THE_STORE_ANSWERS, attempts, defn
-from changegate.approval import signing
-from changegate.approval.gate import attestable
-from changegate.approval.permissions import why_not_allowed
-from changegate.config import people
+from activities.effects import approvals_in_force, effect
+from changegate.approval import permissions, signing
+from changegate.approval.gate import subjects
 from changegate.model import signals
-from changegate.model.access import Capability
-from changegate.model.orders import Assignment, Authorization, SignalRequest
+from changegate.model.orders import Approvals, ApprovalsInForce, Assignment, Authorization, SignalRequest
 from changegate.runtime import Runtime
 from changegate.service.view import view_of
 from changegate.store import changes, transitions
@@ -31,35 +29,37 @@ def authorize_signal(runtime: Runtime, request: SignalRequest) -> Authorization:
         return Authorization(refusal="This very signal was received before.")
     if request.name == signals.RECHECK:
         return Authorization(signed=bool(signature))
-    if not signature and people.demands_signatures(config):
-        return Authorization(refusal="Decisions must be signed. Use the desk, or paste what `--print` gives.")
-
-    sender = people.user(config, payload["by"])
-    if config.users and signature and not sender:
-        return Authorization(refusal=f"{payload['by']} is not a user.")
-    if refusal := why_not_allowed(config, sender, payload["by"], request.name, record.shop, record.repo):
+    by, signed = payload["by"], bool(signature)
+    refusal = permissions.why_sender_is_refused(
+        config, by, request.name, signed=signed, shop=record.shop, repo=record.repo
+    )
+    if refusal:
         return Authorization(refusal=refusal)
     granted = Authorization(
-        signed=bool(signature),
-        authenticated=bool(signature and sender),
-        may_mutate=not sender or sender.can(Capability.MUTATE),
+        signed=signed,
+        authenticated=signed and by in config.users,
+        may_mutate=permissions.may_mutate(config, by),
     )
     if request.name not in (signals.ASSIGN_OWNER, signals.ATTEST):
         return granted
     view = view_of(runtime, request.id)
     if request.name == signals.ASSIGN_OWNER:
-        return _naming(
-            granted, payload["asset"], [(node.urn, node.name) for node in view.graph.nodes], "asset"
-        )
-    named = _naming(granted, payload["subject"], attestable(view), "gap or unknown consumer")
+        return _naming(granted, payload["asset"], subjects(request.name, view), "asset")
+    named = _naming(granted, payload["subject"], subjects(request.name, view), "gap or unknown consumer")
     return named.model_copy(
         update={"gaps": tuple(gap.key for gap in view.gaps if gap.subject == named.subject)}
     )
 
 
+@defn(timedelta(minutes=2), attempts(2), local=True)
+def verify_approvals(runtime: Runtime, approvals: Approvals) -> ApprovalsInForce:
+    return approvals_in_force(runtime, approvals)
+
+
 @defn(timedelta(minutes=5), attempts(2))
 def assign_owner(runtime: Runtime, order: Assignment) -> None:
-    runtime.catalog.assign_owner(order.asset, order.owner)
+    with effect(runtime):
+        runtime.catalog.assign_owner(order.asset, order.owner)
 
 
 def _naming(granted: Authorization, given: str, known: list[tuple[str, str]], kind: str) -> Authorization:

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Generic, TypeVar, get_type_hints
@@ -23,6 +24,13 @@ R = TypeVar("R")
 HEARTBEAT_SECONDS = 1
 LONGEST_CAUSE = 1000
 TRIES_OF_A_DEFECT = 3
+
+_event_loop: ContextVar[asyncio.AbstractEventLoop] = ContextVar("event_loop")
+
+
+def on_event_loop(coroutine: Coroutine[Any, Any, R]) -> R:
+    """Lets an activity's thread use the worker's client."""
+    return asyncio.run_coroutine_threadsafe(coroutine, _event_loop.get()).result()
 
 
 def attempts(most: int) -> RetryPolicy:
@@ -53,6 +61,7 @@ class Activity(Generic[A, R]):
     def for_worker(self, runtime: Runtime) -> Callable[[A], Awaitable[R]]:
         async def run(argument: Any) -> Any:
             change_id.set(activity.info().workflow_id)
+            _event_loop.set(asyncio.get_running_loop())
             running = asyncio.ensure_future(asyncio.to_thread(self.work, runtime, argument))
             # A cancelled activity leaves its thread running, and nobody asks how that ended.
             running.add_done_callback(lambda done: done.cancelled() or done.exception())

@@ -25,6 +25,7 @@ def gather_news(runtime: Runtime, inquiry: Inquiry) -> News:
         superseded=why_superseded(runtime, inquiry.id),
         look_again=kind_of(change).reviews_again_when_nudged(change),
         merge=merge,
+        outdated=_why_outdated(runtime, change, inquiry.outcome) if merge is MergeState.OPEN else None,
     )
 
 
@@ -43,3 +44,10 @@ def _merge_state(runtime: Runtime, change: Change, phase: Phase, outcome: Outcom
     states = {merge_state(runtime, proposal) for proposal in proposals if proposal.commit}
     unmerged = next((state for state in (MergeState.CLOSED, MergeState.OPEN) if state in states), None)
     return unmerged or kind_of(change).after_merge(runtime, change, phase, applied)
+
+
+def _why_outdated(runtime: Runtime, change: Change, outcome: Outcome | None) -> str | None:
+    assert outcome
+    with runtime.db.read() as session:
+        applied = blobs.get(session, outcome.applied_plan, PLAN)
+    return kind_of(change).why_outdated(runtime, change, applied)

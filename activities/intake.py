@@ -4,12 +4,25 @@ from datetime import timedelta
 
 from temporalio.common import RetryPolicy
 
-from activities.definition import defn
+from activities.definition import UNTIL_THE_STORE_ANSWERS, attempts, defn
 from changegate.kinds.commerce import reconcile as shops
-from changegate.model.orders import ReconcileOrder
+from changegate.kinds.schema import deliveries
+from changegate.model.orders import PullRequestName, ReconcileOrder
 from changegate.runtime import Runtime
+from changegate.service import jobs
 
 
 @defn(timedelta(hours=12), RetryPolicy(maximum_interval=timedelta(minutes=5), maximum_attempts=12))
 def reconcile(runtime: Runtime, order: ReconcileOrder) -> str | None:
     return shops.reconcile(runtime, order.shop)
+
+
+@defn(timedelta(hours=12), UNTIL_THE_STORE_ANSWERS)
+def read_pull_request(runtime: Runtime, pull: PullRequestName) -> timedelta | None:
+    """Gives the time after which to try again, if its deliveries could not be handled."""
+    return deliveries.handle(runtime, pull)
+
+
+@defn(timedelta(hours=2), attempts(2))
+def run_job(runtime: Runtime, job: str) -> str:
+    return jobs.run_stored(runtime, job)

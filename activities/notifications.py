@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from activities.definition import attempts, defn
+from activities.effects import effect
 from changegate.errors import BadInput, Unavailable
 from changegate.kinds.registry import kind_of
 from changegate.model.orders import Notice, Occasion
@@ -27,7 +28,8 @@ def notify_owners(runtime: Runtime, notice: Notice) -> list[str]:
 def notify_author(runtime: Runtime, change_id: str) -> None:
     with runtime.db.read() as session:
         change = changes.change_of(session, change_id)
-    kind_of(change).announce(runtime, change, view_of(runtime, change_id))
+    with effect(runtime):
+        kind_of(change).announce(runtime, change, view_of(runtime, change_id))
 
 
 def notify(runtime: Runtime, view: ChangeView, occasion: Occasion) -> list[str]:

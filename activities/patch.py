@@ -5,10 +5,11 @@ from datetime import timedelta
 from sqlmodel import Session
 
 from activities.definition import attempts, defn
+from activities.effects import effect
 from changegate.kinds.protocol import Fix
 from changegate.kinds.registry import kind_of
 from changegate.model.evidence import Evidence
-from changegate.model.orders import Patch
+from changegate.model.orders import Approvals, Patch
 from changegate.model.outcome import Proposal, SuiteRuns
 from changegate.model.shapes import PLAN
 from changegate.model.state import Outcome
@@ -54,6 +55,8 @@ def patch_and_test(runtime: Runtime, order: Patch) -> Outcome:
 def _propose(runtime: Runtime, order: Patch, evidence: Evidence, fix: Fix) -> list[Proposal]:
     repos, for_real = sorted({file.repo for file in fix.draft.files}), not order.standing.dry_run
 
+    approvals = Approvals(id=order.id, given=order.approvals, severity=order.rechecked.severity)
+
     def propose_in(repo: str, *, push: bool, tested: SuiteRuns | None = None) -> Proposal:
         return propose(
             runtime.repo(repo),
@@ -67,6 +70,7 @@ def _propose(runtime: Runtime, order: Patch, evidence: Evidence, fix: Fix) -> li
                 carried.commit for _, carried in fix.carries if carried.repo == repo and carried.commit
             ],
             push=push,
+            guard=effect(runtime, approvals),
             tested=tested,
         )
 

@@ -1,8 +1,10 @@
 """Step 6: opens and withdraws our own pull requests."""
 
 from datetime import timedelta
+from itertools import product
 
 from activities.definition import attempts, defn
+from activities.effects import effect
 from changegate.kinds.registry import kind_of
 from changegate.model.orders import PullRequestOrder, Withdrawal
 from changegate.model.state import Outcome
@@ -23,7 +25,7 @@ def open_pull_request(runtime: Runtime, order: PullRequestOrder) -> Outcome:
     owners = sorted({finding.owner for finding in view.findings if finding.owner})
     proposals = []
     # An attempt that Temporal has given up on may still be running.
-    with lease(runtime.db, f"pull request {change_id}"):
+    with lease(runtime.db, f"pull request {change_id}"), effect(runtime, order.approvals):
         for proposal in view.proposals:
             if forge := runtime.forge(proposal.repo):
                 title = subject_of(change_id, view.phase)
@@ -46,8 +48,10 @@ def withdraw_fix(runtime: Runtime, order: Withdrawal) -> None:
     """Goes by the branch's name, since a push or a pull request may have happened unrecorded."""
     with runtime.db.read() as session:
         change, record = changes.change_of(session, order.id), changes.record_of(session, order.id)
-    branch = branch_name(order.id, order.standing)
-    for name in kind_of(change).repos(runtime.config, change):
+    # At the end, also those of earlier rounds: an attempt that was given up on may have pushed one late.
+    rounds = range(1 if order.standing.ending else order.standing.round, order.standing.round + 1)
+    branches = [branch_name(order.id, order.standing.model_copy(update={"round": n})) for n in rounds]
+    for name, branch in product(kind_of(change).repos(runtime.config, change), branches):
         forge = runtime.forge(name)
         numbers = forge.pulls_of(branch) if forge else []
         for number in numbers:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from sqlmodel import Session
 
 from activities.definition import attempts, defn
+from activities.effects import effect
 from changegate.errors import Unavailable
 from changegate.model.catalog import Receipt
 from changegate.model.orders import ReceiptOrder
@@ -47,7 +48,7 @@ def write_receipt(runtime: Runtime, order: ReceiptOrder) -> ReceiptState:
         },
     )
     # Changes to one source write the same properties, and would spoil each other's read-back.
-    with lease(runtime.db, f"receipt {view.shop or view.repo}"):
+    with lease(runtime.db, f"receipt {view.shop or view.repo}"), effect(runtime):
         read_back = runtime.catalog.write_receipt(receipt)
     if wrong := next((part for part in read_back if not part.verified), None):
         raise Unavailable(

@@ -49,6 +49,7 @@ def draft_remediation(runtime: Runtime, assessed: Assessed) -> Verdict:
         holdouts=len(assessment.holdouts),
         gaps=len(assessment.gaps),
         outage=next((gap.reason[:1000] for gap in assessment.gaps if gap.transient), None),
+        accepted=bool(assessment.accepted),
         records_posture=runtime.config.catalog.record_postures,
         report_only=handling.fixed_elsewhere,
         settle=handling.settle,

@@ -1,14 +1,16 @@
 """Starts, signals and reads workflows, by the names in model/."""
 
 import logging
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from temporalio.activity import Info
 from temporalio.api.common.v1 import Payload
+from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import (
     Client,
@@ -19,10 +21,18 @@ from temporalio.client import (
     ScheduleSpec,
     ScheduleUpdate,
     TLSConfig,
+    WorkflowExecution,
     WorkflowExecutionStatus,
+    WorkflowFailureError,
     WorkflowHistory,
+    WorkflowQueryFailedError,
 )
-from temporalio.common import WorkflowIDReusePolicy
+from temporalio.common import (
+    SearchAttributeKey,
+    SearchAttributePair,
+    TypedSearchAttributes,
+    WorkflowIDReusePolicy,
+)
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -34,11 +44,12 @@ from changegate.config.settings import Config, TlsConfig
 from changegate.config.state import temporal_address
 from changegate.errors import BadInput, NotFound, Unavailable
 from changegate.model import signals
-from changegate.model.orders import ReconcileOrder
-from workflows.v1.state import State
+from changegate.model.orders import PullRequestName, ReconcileOrder
+from changegate.model.state import Progress
 
 TIMEOUT = timedelta(seconds=10)
 SCHEDULE_PREFIX = "changegate-reconcile-"
+JOB_TIME_LIMIT = timedelta(minutes=30)
 
 
 class _Payloads(PydanticPayloadConverter):
@@ -97,19 +108,68 @@ class Workflows:
                 ) from error
         return self._client
 
-    async def start(self, state: State, title: str) -> None:
-        """Starting the same change again, even after it has ended, does nothing."""
+    async def start(self, progress: Progress, kind: str, title: str) -> None:
+        """Starting the same change again does nothing, even after it has ended, unless it is resumed."""
         client = await self.client()
-        with _answered(), suppress(WorkflowAlreadyStartedError):
+        reuse = (
+            WorkflowIDReusePolicy.ALLOW_DUPLICATE
+            if progress.resumed
+            else WorkflowIDReusePolicy.REJECT_DUPLICATE
+        )
+
+        async def start_with(attributes: dict[str, str]) -> None:
+            pairs = [SearchAttributePair(SearchAttributeKey.for_keyword(k), v) for k, v in attributes.items()]
             await client.start_workflow(
                 signals.WORKFLOW,
-                state,
-                id=state.id,
+                progress,
+                id=progress.id,
                 task_queue=self._config.temporal.task_queue,
-                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                id_reuse_policy=reuse,
+                search_attributes=TypedSearchAttributes(pairs),
                 static_summary=f"`{title.replace('`', ' ')}`",
                 rpc_timeout=TIMEOUT,
             )
+
+        # All four are set, so that a cluster that lacks one refuses now, and not the workflow later.
+        indexed = dict.fromkeys(signals.SEARCH_ATTRIBUTES, "")
+        indexed |= {signals.KIND: kind, signals.STAGE: progress.standing.stage.value}
+        with _answered(), suppress(WorkflowAlreadyStartedError):
+            try:
+                await start_with(indexed)
+            except RPCError as error:
+                if error.status is not RPCStatusCode.INVALID_ARGUMENT:
+                    raise
+                await start_with({})
+
+    async def read_pull_request(self, pull: PullRequestName) -> None:
+        """Starts the pull request's workflow, or tells the running one of another delivery."""
+        client = await self.client()
+        with _answered():
+            await client.start_workflow(
+                signals.PULL_REQUEST_WORKFLOW,
+                pull,
+                id=f"pull-request/{pull.repo}/{pull.number}",
+                task_queue=self._config.temporal.task_queue,
+                start_signal=signals.NUDGE,
+                rpc_timeout=TIMEOUT,
+            )
+
+    async def run_job(self, name: str, job: str) -> str:
+        client = await self.client()
+        try:
+            with _answered():
+                result: str = await client.execute_workflow(
+                    signals.JOB_WORKFLOW,
+                    job,
+                    id=name,
+                    task_queue=self._config.temporal.task_queue,
+                    execution_timeout=JOB_TIME_LIMIT,
+                )
+        except WorkflowFailureError as error:
+            raise Unavailable(
+                "No worker finished the job", "See `changegate doctor`, and try again."
+            ) from error
+        return result
 
     async def signal(self, change_id: str, name: str, *payload: Any) -> None:
         handle = (await self.client()).get_workflow_handle(change_id)
@@ -121,21 +181,43 @@ class Workflows:
         with _answered():
             return await handle.fetch_history(rpc_timeout=TIMEOUT)
 
-    async def is_running(self, change_id: str, run_id: str | None = None) -> bool:
+    async def describe(self, change_id: str, run_id: str | None = None) -> WorkflowExecution | None:
+        """The latest run, unless one is named. None if Temporal does not have it."""
         handle = (await self.client()).get_workflow_handle(change_id, run_id=run_id)
-        with _answered():
-            return (await handle.describe(rpc_timeout=TIMEOUT)).status is WorkflowExecutionStatus.RUNNING
+        try:
+            with _answered():
+                return await handle.describe(rpc_timeout=TIMEOUT)
+        except NotFound:
+            await self.ping()  # a wrong namespace is not a lost workflow
+            return None
 
-    async def cut_short(self) -> AsyncIterator[tuple[str, str, str]]:
-        """The id, run and status of each change's workflow that was ended from outside."""
+    async def terminate(self, change_id: str, reason: str) -> None:
+        handle = (await self.client()).get_workflow_handle(change_id)
+        with suppress(NotFound), _answered():
+            await handle.terminate(reason=reason, rpc_timeout=TIMEOUT)
+
+    async def running(self) -> set[str]:
+        """The ids of the changes on our task queue, by an index that may lag."""
         query = (
-            f"WorkflowType = '{signals.WORKFLOW}' AND "
-            "ExecutionStatus IN ('Terminated', 'Canceled', 'Failed', 'TimedOut')"
+            f"WorkflowType IN ('{signals.WORKFLOW}', '{signals.V1_WORKFLOW}') AND ExecutionStatus = 'Running'"
         )
-        client = await self.client()
+        client, queue = await self.client(), self._config.temporal.task_queue
         with _answered():
-            async for run in client.list_workflows(query, rpc_timeout=TIMEOUT):
-                yield run.id, run.run_id, run.status.name.lower() if run.status else "ended"
+            runs = client.list_workflows(query, rpc_timeout=TIMEOUT)
+            return {run.id async for run in runs if run.task_queue == queue}
+
+    async def missing_search_attributes(self) -> list[str]:
+        """Found by a query, since Temporal Cloud does not let a client list them."""
+        client, missing = await self.client(), []
+        for name in signals.SEARCH_ATTRIBUTES:
+            with _answered():
+                try:
+                    await client.count_workflows(f"{name} = '?'", rpc_timeout=TIMEOUT)
+                except RPCError as error:
+                    if error.status is not RPCStatusCode.INVALID_ARGUMENT:
+                        raise
+                    missing.append(name)
+        return missing
 
     async def schedule_reconcile(self, shop: str, every: timedelta | None) -> None:
         """With None, removes the shop's schedule."""
@@ -162,6 +244,35 @@ class Workflows:
         request = DescribeNamespaceRequest(namespace=client.namespace)
         with _answered():
             await client.workflow_service.describe_namespace(request, timeout=timedelta(seconds=3))
+
+
+def is_running(run: WorkflowExecution | None) -> bool:
+    return run is not None and run.status is WorkflowExecutionStatus.RUNNING
+
+
+async def is_current_attempt(client: Client, attempt: Info) -> bool:
+    """Whether the workflow still waits for this very attempt of the activity."""
+    assert attempt.workflow_id
+    handle = client.get_workflow_handle(attempt.workflow_id, run_id=attempt.workflow_run_id)
+    with suppress(NotFound), _answered():
+        run = await handle.describe(rpc_timeout=TIMEOUT)
+        return is_running(run) and any(
+            (pending.activity_id, pending.attempt, pending.state)
+            == (attempt.activity_id, attempt.attempt, PendingActivityState.PENDING_ACTIVITY_STATE_STARTED)
+            for pending in run.raw_description.pending_activities
+        )
+    return False
+
+
+async def is_interrupted(client: Client, attempt: Info) -> bool:
+    """Temporal answers a query only once the workflow has seen every signal and cancel before it."""
+    assert attempt.workflow_id
+    handle = client.get_workflow_handle(attempt.workflow_id, run_id=attempt.workflow_run_id)
+    try:
+        with _answered():
+            return bool(await handle.query(signals.INTERRUPTED_QUERY, rpc_timeout=TIMEOUT))
+    except (NotFound, WorkflowQueryFailedError) as error:
+        raise Unavailable("The workflow did not say whether the change is still open") from error
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""Which signals a change can take where it stands."""
+"""Which signals a change can take where it stands. The workflow and the desk's buttons both ask here."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -7,32 +8,39 @@ from pydantic import ValidationError
 from changegate.model import signals
 from changegate.model.report import ChangeView
 from changegate.model.review import Effect, Posture
-from changegate.model.signals import PAYLOADS, Approve, Payload, Recheck, Reject
-from workflows.v1.state import Incoming, State, Step
+from changegate.model.signals import PAYLOADS
+from changegate.model.state import Received, Standing, Step
 
 _REMEDIES = {
     Posture.BLOCKED_BY_GOVERNANCE: "Nothing overrides a removal rule.",
     Posture.NEEDS_EVIDENCE: "Close the gaps and recheck, or attest them.",
     Posture.NEEDS_OWNER: "Assign an owner first.",
 }
+_NOTHING_TO_NAME = {
+    signals.ATTEST: "There is no gap or unknown consumer that a person's word can settle.",
+    signals.ASSIGN_OWNER: "No asset of this change is known yet.",
+}
 
 
-def parse(signal: Incoming) -> Payload | str:
-    """The payload, or what is wrong with it."""
-    shape = PAYLOADS.get(signal.name)
+def parse(name: str, arguments: Sequence[Any]) -> Received:
+    """Never raises, and keeps nothing large, whatever was sent."""
+    shape = PAYLOADS.get(name)
     if not shape:
-        return f"There is no such signal. The signals are: {', '.join(PAYLOADS)}."
-    required = ", ".join(name for name, field in shape.model_fields.items() if field.is_required())
-    arguments = [argument for argument in signal.arguments if argument is not None]
-    if signal.name == signals.RECHECK and not arguments:
-        return Recheck()
-    if len(arguments) != 1 or not isinstance(arguments[0], dict):
-        sent = "was empty" if not arguments else "was not one JSON object"
-        return f"The payload {sent}. Send one JSON object" + (f" with: {required}." if required else ".")
+        problem = f"There is no such signal. The signals are: {', '.join(PAYLOADS)}."
+        return Received(name="".join(filter(str.isprintable, name))[:100], problem=problem)
+    given = [argument for argument in arguments if argument is not None]
+    if name == signals.RECHECK and not given:
+        return Received(name=name)
+    if len(given) != 1 or not isinstance(given[0], dict):
+        required = ", ".join(key for key, field in shape.model_fields.items() if field.is_required())
+        sent = "was empty" if not given else "was not one JSON object"
+        problem = f"The payload {sent}. Send one JSON object" + (f" with: {required}." if required else ".")
+        return Received(name=name, problem=problem)
     try:
-        return shape.model_validate(arguments[0])
+        return Received(name=name, payload=shape.model_validate(given[0]).model_dump(exclude_none=True))
     except ValidationError as error:
-        return "The payload is malformed: " + "; ".join(map(_explained, error.errors()[:5])) + "."
+        problems = "; ".join(map(_explained, error.errors()[:5]))
+        return Received(name=name, problem=f"The payload is malformed: {problems}.")
 
 
 def _explained(problem: Any) -> str:
@@ -43,49 +51,56 @@ def _explained(problem: Any) -> str:
     return f"`{field}`: {problem['msg'].lower()}"
 
 
-def objection(payload: Payload, state: State) -> str | None:
-    if state.step is Step.DONE or (state.ending and not isinstance(payload, Recheck)):
-        return f"The change has ended as {state.ending}."
-    if isinstance(payload, Approve):
-        return _to_approval(payload, state)
-    if isinstance(payload, Recheck) or state.step in (Step.GATE, Step.LOOK, Step.SETTLE):
-        return None
-    if isinstance(payload, Reject) and state.fault:
-        return None
-    if state.step is not Step.WATCH:
+def objection(signal: str, standing: Standing, by: str | None = None, plan: str | None = None) -> str | None:
+    """Why the signal cannot be taken now. `by` and `plan` are checked where they are given."""
+    if standing.stage.ended or (standing.ending and signal != signals.RECHECK):
+        return f"The change has ended as {standing.ending.stage if standing.ending else standing.stage}."
+    if signal == signals.APPROVE:
+        return _to_approval(standing, by, plan)
+    if signal == signals.REJECT:
+        proposed = standing.step is Step.FOLLOW and standing.delivery.awaits_merge and not standing.faulted
+        how = (
+            "Close its pull request"
+            if standing.outcome and standing.outcome.has_forge
+            else "Delete its branch"
+        )
+        return f"The plan was approved and proposed. {how} to reject it." if proposed else None
+    if signal != signals.RECHECK and standing.step is Step.APPLY:
         return "An approved plan is being applied. Send this again once that is done."
-    if isinstance(payload, Reject) and state.live:
-        return "The plan was approved and proposed. Close its pull request or delete its branch to reject it."
     return None
 
 
-def why_not_approvable(posture: Posture, reason: str) -> str:
-    if posture in _REMEDIES:
-        return f"{posture} cannot be approved. {reason} {_REMEDIES[posture]}"
-    return f"There is no plan to approve. {reason}"
-
-
-def _to_approval(approval: Approve, state: State) -> str | None:
-    verdict = state.standing.verdict
-    if not verdict or state.step in (Step.LOOK, Step.SETTLE):
+def _to_approval(standing: Standing, by: str | None, plan: str | None) -> str | None:
+    verdict = standing.verdict
+    if not verdict or standing.step is Step.REVIEW:
         return "The change is not at its gate yet."
+    if not verdict.plan and verdict.posture in _REMEDIES:
+        return f"{verdict.posture} cannot be approved. {verdict.reason} {_REMEDIES[verdict.posture]}"
     if not verdict.plan:
-        return why_not_approvable(verdict.posture, verdict.reason)
-    if state.step is not Step.GATE:
+        return f"There is no plan to approve. {verdict.reason}"
+    if standing.step is not Step.APPROVAL:
         return "The plan is already approved."
-    if not verdict.plan.startswith(approval.plan.lower()):
-        return f"The approval names plan {approval.plan[:12]}, but the plan is {verdict.plan[:12]}."
-    if any(given.by.casefold() == approval.by.casefold() for given in state.approvals):
-        return f"{approval.by} has approved this plan already; it needs a different approver."
+    if standing.faulted:
+        return "A step has failed. Mend its cause and recheck first."
+    if plan and not verdict.plan.startswith(plan.lower()):
+        return f"The approval names plan {plan[:12]}, but the plan is {verdict.plan[:12]}."
+    if by and by.casefold() in map(str.casefold, standing.approved_by):
+        return f"{by} has approved this plan already; it needs a different approver."
     return None
 
 
-def attestable(view: ChangeView) -> list[tuple[str, str]]:
-    """What `attest` can settle: each subject, with another name for it."""
+def subjects(signal: str, view: ChangeView) -> list[tuple[str, str]]:
+    """What `assign_owner` or `attest` can name: each subject, with another name for it."""
     names = {node.urn: node.name for node in view.graph.nodes}
-    subjects = [
+    if signal == signals.ASSIGN_OWNER:
+        return list(names.items())
+    attestable = [
         *(gap.subject for gap in view.gaps if gap.attestable),
         *(asset.urn for asset in view.impacted if asset.effect is Effect.UNKNOWN),
         *view.holdouts,
     ]
-    return [(subject, names.get(subject, subject)) for subject in dict.fromkeys(subjects)]
+    return [(subject, names.get(subject, subject)) for subject in dict.fromkeys(attestable)]
+
+
+def why_no_subject(signal: str, view: ChangeView) -> str | None:
+    return _NOTHING_TO_NAME[signal] if signal in _NOTHING_TO_NAME and not subjects(signal, view) else None

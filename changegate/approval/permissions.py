@@ -1,8 +1,10 @@
 """Who may send which signal, and how many approvals a plan needs, under today's config."""
 
+from changegate.config import people
 from changegate.config.settings import Config
 from changegate.model import signals
 from changegate.model.access import Capability, Principal
+from changegate.model.orders import Approvals, ApprovalsInForce
 from changegate.model.review import Severity
 
 
@@ -25,3 +27,32 @@ def why_not_allowed(
 def approvals_needed(config: Config, severity: Severity | None) -> int:
     threshold = config.approval.two_approvers_from
     return 2 if threshold and severity and severity.rank >= threshold.rank else 1
+
+
+def why_sender_is_refused(
+    config: Config, by: str, signal: str, *, signed: bool, shop: str | None, repo: str | None
+) -> str | None:
+    if not signed and people.demands_signatures(config):
+        return "Decisions must be signed. Use the desk, or paste what `--print` gives."
+    sender = people.user(config, by)
+    if config.users and signed and not sender:
+        return f"{by} is not a user."
+    return why_not_allowed(config, sender, by, signal, shop, repo)
+
+
+def may_mutate(config: Config, by: str) -> bool:
+    sender = people.user(config, by)
+    return not sender or sender.can(Capability.MUTATE)
+
+
+def in_force(config: Config, approvals: Approvals, shop: str | None, repo: str | None) -> ApprovalsInForce:
+    """An approval holds if its sender could give it today."""
+    holding = tuple(
+        given.model_copy(update={"dry_run": given.dry_run or not may_mutate(config, given.by)})
+        for given in approvals.given
+        if not why_sender_is_refused(
+            config, given.by, given.signal, signed=given.signed, shop=shop, repo=repo
+        )
+        and (people.user(config, given.by) or not given.authenticated)
+    )
+    return ApprovalsInForce(holding=holding, needed=approvals_needed(config, approvals.severity))

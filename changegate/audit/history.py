@@ -38,6 +38,16 @@ def is_closed(history: History) -> bool:
     return history["events"][-1]["eventType"] in _CLOSINGS
 
 
+def has_completed(history: History) -> bool:
+    return bool(history["events"][-1]["eventType"] == "EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED")
+
+
+def why_resumed(history: History) -> str | None:
+    """For a run that was started from the store."""
+    given = history["events"][0]["workflowExecutionStartedEventAttributes"]["input"]["payloads"][0]["json"]
+    return str(given["resumed"]["text"]) if given.get("resumed") else None
+
+
 def next_run(history: History) -> str | None:
     continued = history["events"][-1].get("workflowExecutionContinuedAsNewEventAttributes", {})
     return str(continued["newExecutionRunId"]) if continued else None

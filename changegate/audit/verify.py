@@ -140,8 +140,11 @@ def _history(document: Export) -> Iterator[str]:
     if history.first_run(runs[0]) != runs[0]["run"]:
         yield "The first run is missing."
     for earlier, later in pairwise(runs):
-        if history.next_run(earlier) != later["run"]:
+        if history.next_run(earlier) != later["run"] and not history.why_resumed(later):
             yield f"Run {earlier['run']} does not lead to run {later['run']}."
+    for run in runs:
+        if why := history.why_resumed(run):
+            yield Note(f"Run {run['run']} was started from the store. {why}")
     if document["state"] == "closed" and not history.is_closed(runs[-1]):
         yield "The change is sealed as closed, but its history has no closing event: its tail was cut."
     for told in (transition for run in runs for transition in history.recorded_transitions(run)):

@@ -14,6 +14,7 @@ from changegate.config.settings import TemporalConfig
 from changegate.embedded.ports import LOOPBACK
 from changegate.embedded.tools import find_program
 from changegate.errors import BadInput
+from changegate.model.signals import SEARCH_ATTRIBUTES
 
 RETENTION = timedelta(days=3650)
 
@@ -46,6 +47,7 @@ def server_command(settings: TemporalConfig, database: Path, port: int, ui_port:
         *("server", "start-dev", "--ip", LOOPBACK, "--port", str(port), "--ui-port", str(ui_port)),
         *("--db-filename", str(database), "--sqlite-pragma", "journal_mode=wal", "--log-level", "error"),
         *("--namespace", settings.namespace),
+        *(word for name in SEARCH_ATTRIBUTES for word in ("--search-attribute", f"{name}=Keyword")),
         *(word for key, value in _TUNING.items() for word in ("--dynamic-config-value", f"{key}={value}")),
     ]
 

@@ -10,7 +10,8 @@ def merge_state(runtime: Runtime, proposal: Proposal) -> MergeState:
         return forge.pull_state(proposal.number)
     repo = runtime.repo(proposal.repo)
     # The branch is read first, since merging often deletes it.
-    exists = repo.tip(proposal.branch) is not None
-    if proposal.commit and repo.merged(proposal.commit, proposal.base):
+    tip = repo.tip(proposal.branch)
+    # Somebody may have rewritten our commit. What was merged is then for the kind to verify.
+    if any(repo.merged(commit, proposal.base) for commit in {proposal.commit, tip} if commit):
         return MergeState.MERGED
-    return MergeState.OPEN if exists else MergeState.CLOSED
+    return MergeState.OPEN if tip else MergeState.CLOSED

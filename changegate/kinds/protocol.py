@@ -104,6 +104,10 @@ class Kind(Generic[C, E]):
     def process_deliveries(self, runtime: Runtime) -> None:
         """Turns stored webhooks into changes. The starter calls this, so it runs no repo's command."""
 
+    def runs_commands(self, config: Config) -> bool:
+        """Whether `submit` or `preview` may run a repo's code. The starter then leaves them to a worker."""
+        return False
+
     # Evidence
 
     def repos(self, config: Config, change: C) -> list[str]:
@@ -148,6 +152,10 @@ class Kind(Generic[C, E]):
 
     def reviews_again_when_nudged(self, change: C) -> bool:
         return False
+
+    def why_outdated(self, runtime: Runtime, change: C, applied: Plan) -> str | None:
+        """Why an unmerged fix must be withdrawn and drafted again."""
+        return None
 
     def after_merge(self, runtime: Runtime, change: C, phase: Phase, applied: Plan) -> MergeState:
         """Our branches are merged. Says whether the fix has thereby arrived where it belongs."""

@@ -7,7 +7,7 @@ from typing import Any
 from changegate.errors import BadInput
 from changegate.kinds.protocol import Kind, NamedFile
 from changegate.model.change import Change
-from changegate.model.state import Standing
+from changegate.model.state import Standing, Step
 
 KINDS: dict[str, Kind[Any, Any]] = {}
 
@@ -22,7 +22,7 @@ def kind_of(change: Change) -> Kind[Any, Any]:
 
 
 def first_standing(kind: str) -> Standing:
-    return Standing(phase=KINDS[kind].first_phase)
+    return Standing(phase=KINDS[kind].first_phase, step=Step.REVIEW)
 
 
 def kind_for(files: Sequence[NamedFile]) -> Kind[Any, Any]:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from changegate.model.base import Frozen
 from changegate.model.outcome import MergeState
 from changegate.model.process import Decision
-from changegate.model.review import Attestation, Phase, Posture
+from changegate.model.review import Attestation, Phase, Posture, Severity
 from changegate.model.state import Outcome, Standing, Verdict
 
 Occasion = Literal["new", "remind", "escalate", "expired"]
@@ -70,6 +70,28 @@ class Authorization(Frozen):
     gaps: tuple[str, ...] = ()  # the keys of the gaps about it
 
 
+class Approvals(Frozen):
+    """Those given for a change's plan, whose severity says how many it needs."""
+
+    id: str
+    given: tuple[Decision, ...]
+    severity: Severity | None
+
+
+class ApprovalsInForce(Frozen):
+    """Those that hold under today's users and policy."""
+
+    holding: tuple[Decision, ...]
+    needed: int
+
+    @property
+    def real(self) -> tuple[Decision, ...]:
+        return tuple(approval for approval in self.holding if not approval.dry_run)
+
+    def allow(self, *, dry_run: bool) -> bool:
+        return len(self.holding if dry_run else self.real) >= self.needed
+
+
 class Assignment(Frozen):
     asset: str
     owner: str
@@ -83,6 +105,7 @@ class ReceiptOrder(Frozen):
 class PullRequestOrder(Frozen):
     id: str
     outcome: Outcome
+    approvals: Approvals | None = None  # null from the workflow of release 0.1.0
 
 
 class Withdrawal(Frozen):
@@ -102,7 +125,13 @@ class News(Frozen):
     superseded: str | None = None
     look_again: bool = False
     merge: MergeState | None = None
+    outdated: str | None = None  # why the unmerged fix must be drafted again
 
 
 class ReconcileOrder(Frozen):
     shop: str
+
+
+class PullRequestName(Frozen):
+    repo: str
+    number: int

@@ -22,6 +22,7 @@ from changegate.model.review import (
     Posture,
     Severity,
 )
+from changegate.model.state import Step
 
 
 class Node(Frozen):
@@ -42,7 +43,7 @@ class Graph(Frozen):
 
 
 class Report(Frozen):
-    posture: Posture | None = None  # null until the first look has ended
+    posture: Posture | None = None  # null until the first review has ended
     reason: str = ""
     severity: Severity | None = None
     changes: tuple[Changed, ...] = ()
@@ -100,17 +101,21 @@ class ChangeView(Report):
     repo: str | None = None
     stage: Stage
     phase: Phase
+    step: Step = Step.REVIEW
     cause: str | None = None
+    faulted: bool = False  # `cause` says why the step failed
+    awaits_merge: bool = False
     opened_at: datetime
     updated_at: datetime
     plan: str | None = None
-    approved_plan: str | None = None  # this phase's latest; `plan` is that of the latest look
+    approved_plan: str | None = None  # this phase's latest; `plan` is that of the latest review
     approvals_needed: int = 1
+    approved_by: tuple[str, ...] = ()  # whose approval of this plan counts so far
     decisions: tuple[Decision, ...] = ()
     refusals: tuple[Refusal, ...] = ()
     dry_run: bool = False
     taken_over: dict[str, int] = {}  # by newer change: how many of this one's items it now answers for
-    applied_diff: str | None = None  # what is on the branch; `diff` is what the latest look would change
+    applied_diff: str | None = None  # what is on the branch; `diff` is what the latest review would change
     tests: SuiteRuns | None = None
     branch: str | None = None
     pull_request: str | None = None

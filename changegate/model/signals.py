@@ -6,10 +6,22 @@ from pydantic import StringConstraints
 
 from changegate.model.base import Frozen
 
-WORKFLOW = "ChangeWorkflow"
+WORKFLOW = "ChangeWorkflowV2"
 V1_WORKFLOW = "ChangeWorkflow"
 RECONCILE_WORKFLOW = "ReconcileWorkflow"
+PULL_REQUEST_WORKFLOW = "PullRequestWorkflow"
+JOB_WORKFLOW = "JobWorkflow"
 STATE_QUERY = "state"
+INTERRUPTED_QUERY = "interrupted"
+
+# Search attributes, all of the type Keyword.
+STAGE, POSTURE, KIND, SEVERITY = (
+    "ChangegateStage",
+    "ChangegatePosture",
+    "ChangegateKind",
+    "ChangegateSeverity",
+)
+SEARCH_ATTRIBUTES = (STAGE, POSTURE, KIND, SEVERITY)
 
 # The types of an activity's failure.
 OUTAGE = "Outage"

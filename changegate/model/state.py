@@ -1,14 +1,18 @@
 """What a workflow carries and records. Large things appear here only as digests."""
 
 from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel
 
 from changegate.model.base import Frozen
-from changegate.model.process import Decision, Refusal, Stage
-from changegate.model.review import Phase, Posture, Severity
+from changegate.model.process import Decision, Refusal, Stage, Timers
+from changegate.model.review import Attestation, Phase, Posture, Severity
 
 
 class Verdict(Frozen):
-    """One look at a change, in brief."""
+    """One review of a change, in brief."""
 
     posture: Posture
     reason: str
@@ -27,8 +31,9 @@ class Verdict(Frozen):
     report_only: bool = False  # some findings can only be fixed elsewhere
     settle: timedelta = timedelta(0)  # how long the stale surfaces may take to heal by themselves
     wants_narrative: bool = False  # a model is configured, and there is a plan to describe
+    accepted: bool = False  # a comment in the files settled a gap, which a receipt must show
     records_posture: bool = False
-    outline: str = ""  # the same for two looks that a person would not tell apart
+    outline: str = ""  # the same for two reviews that a person would not tell apart
 
     @property
     def transient(self) -> bool:
@@ -39,7 +44,7 @@ class Outcome(Frozen):
     """What applying an approved plan came to, in brief."""
 
     proposals: str
-    evidence_hash: str  # of the look just before applying
+    evidence_hash: str  # of the review just before applying
     applied_plan: str
     pushed: bool = False
     has_forge: bool = False
@@ -54,6 +59,40 @@ class ReceiptState(Frozen):
     read_back: str
 
 
+class Step(StrEnum):
+    """The parts of the process, in their order."""
+
+    REVIEW = "review"
+    APPROVAL = "approval"
+    APPLY = "apply"
+    FOLLOW = "follow"
+    CLOSE = "close"
+
+
+class Delivery(Frozen):
+    """How far a change's approved fixes have come."""
+
+    may_have_pushed: bool = False  # also where the reply to a push was lost
+    awaits_merge: bool = False  # a branch of ours is out
+    merged: bool = False  # and no review has confirmed its effect yet
+    following: bool = False  # an approved plan is being followed to its end
+    contract_due: bool = False
+    patched: tuple[str, ...] = ()  # the stored plans of the branches that are done with
+
+
+class Ending(Frozen):
+    stage: Stage
+    reason: str
+
+
+_STEP_OF_STAGE = {
+    Stage.TRACING: Step.REVIEW,
+    Stage.WAITING: Step.APPROVAL,
+    Stage.APPLYING: Step.APPLY,
+    Stage.PROPOSED: Step.FOLLOW,
+}
+
+
 class Standing(Frozen):
     """All that a reader needs to know of a change at one moment."""
 
@@ -66,6 +105,30 @@ class Standing(Frozen):
     outcome: Outcome | None = None
     receipt: ReceiptState | None = None
     dry_run: bool = False
+    step: Step | None = None  # null in the records of release 0.1.0, which `completed` reads
+    delivery: Delivery = Delivery()
+    faulted: bool = False  # `cause` says why the step failed
+    approved_by: tuple[str, ...] = ()  # whose approval of this plan counts so far
+    reached_a_person: bool = False  # with findings, so a clean review means `resolved`
+    ending: Ending | None = None
+
+    def completed(self) -> "Standing":
+        """With what a record of release 0.1.0 leaves out, as far as its stage tells."""
+        if self.step:
+            return self
+        pushed, proposed = bool(self.outcome and self.outcome.pushed), self.stage is Stage.PROPOSED
+        delivery = Delivery(
+            may_have_pushed=pushed or self.stage is Stage.APPLYING,
+            awaits_merge=pushed and proposed,
+            following=proposed,
+            contract_due=self.phase is Phase.CONTRACT or bool(self.verdict and self.verdict.has_contract),
+        )
+        inferred = {
+            "step": _STEP_OF_STAGE.get(self.stage, Step.CLOSE),
+            "delivery": delivery,
+            "reached_a_person": self.stage is not Stage.TRACING,
+        }
+        return self.model_copy(update=inferred)
 
 
 class Transition(Frozen):
@@ -86,3 +149,42 @@ class Fault(Frozen):
     cause: str
     needs_person: bool
     attempts: int = 1
+
+
+class Received(Frozen):
+    """A signal that waits to be heard. Of a malformed one, only what is wrong with it is kept."""
+
+    name: str
+    payload: dict[str, Any] = {}
+    problem: str | None = None
+
+
+class Wait(BaseModel):
+    """One wait for a person, with its own notices and its own time to expire."""
+
+    since: datetime
+    notified: list[str] = []
+
+
+class Resumption(Frozen):
+    """Why a run was started from the store, as its first transition says."""
+
+    what: str
+    text: str
+
+
+class Progress(BaseModel):
+    """A workflow's input: a new change, or all that must outlive a continue-as-new."""
+
+    id: str
+    timers: Timers
+    standing: Standing
+    announces: bool = False  # it came from a pull request, which is told each posture
+    seq: int = 0  # of the last transition on record
+    inbox: list[Received] = []
+    attestations: list[Attestation] = []
+    approvals: list[Decision] = []
+    wait: Wait | None = None
+    settles_at: datetime | None = None
+    receipt_due: str | None = None  # its status
+    resumed: Resumption | None = None

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 
@@ -30,11 +31,12 @@ def propose(
     at: datetime,
     stack_on: Sequence[str] = (),
     push: bool = True,
+    guard: AbstractContextManager[None] | None = None,
     tested: SuiteRuns | None = None,
 ) -> Proposal:
     """The same arguments give the same commit. `Proposal.commit` is set only once it is on the branch.
 
-    `tested` is what an earlier call without `push` found.
+    The push happens inside `guard`. `tested` is what an earlier call without `push` found.
     """
 
     def outcome(**fields: object) -> Proposal:
@@ -59,7 +61,7 @@ def propose(
         fix = _commit(git, fixed, parents, message, at)
         tests = tested or SuiteRuns(before=_test(repo, git, tree.commit), after=_test(repo, git, fix))
         blocked = why_blocked(tests, tolerate_failed_before=repo.config.tolerate_failed_before)
-        blocked = blocked or _push(repo, git, fix, branch, for_real=push)
+        blocked = blocked or _push(repo, git, fix, branch, (guard or nullcontext()) if push else None)
     return outcome(tests=tests, blocked=blocked, commit=fix if push and not blocked else None)
 
 
@@ -132,7 +134,10 @@ def _test(repo: Repo, git: Git, commit: str) -> SuiteRun | None:
         return run_suite(scratch / "checkout", repo.config, repo.config.test)
 
 
-def _push(repo: Repo, git: Git, commit: str, branch: str, *, for_real: bool) -> str | None:
+def _push(
+    repo: Repo, git: Git, commit: str, branch: str, guard: AbstractContextManager[None] | None
+) -> str | None:
+    """With no guard, only says what would be in the way."""
     ref = branch_ref(branch)
     tip = repo.origin.fetch_ref(ref)
     if tip == commit:
@@ -141,8 +146,9 @@ def _push(repo: Repo, git: Git, commit: str, branch: str, *, for_real: bool) -> 
         return f"The branch {branch} holds somebody else's commits. Rename or delete it, then approve again."
     if repo.origin.is_checked_out(ref):
         return f"The branch {branch} is checked out in the repo. Switch to another, then approve again."
-    if for_real:
-        _move(repo, git, ref, tip, commit)
+    if guard:
+        with guard:
+            _move(repo, git, ref, tip, commit)
     return None
 
 

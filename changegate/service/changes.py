@@ -6,23 +6,22 @@ import time
 from typing import Any
 
 from changegate.approval import gate, signing
-from changegate.approval.gate import attestable
 from changegate.approval.permissions import why_not_allowed
 from changegate.client import Workflows
 from changegate.errors import BadInput, Forbidden, NotFound
 from changegate.kinds.protocol import Submission
-from changegate.kinds.registry import first_standing, kind_for
+from changegate.kinds.registry import first_standing
 from changegate.model import signals
 from changegate.model.access import Capability, Principal
 from changegate.model.process import Stage
 from changegate.model.report import Answer, ChangeView, QueueFilter, QueuePage
-from changegate.model.state import Transition
+from changegate.model.state import Progress, Transition
 from changegate.runtime import Runtime
+from changegate.service import jobs
 from changegate.service.view import view_of
 from changegate.store import changes, outbox, queue, transitions
 from changegate.store.changes import ChangeRecord
 from changegate.store.queue import Pulse
-from workflows.v1.state import Incoming, State
 
 ANSWER_SECONDS = 20.0
 
@@ -48,26 +47,29 @@ class Changes:
         with self.runtime.db.read() as session:
             return queue.pulse(session, record)
 
-    async def submit(self, principal: Principal, submission: Submission) -> str:
-        """The same files give the same id for as long as their change is open."""
+    async def submit(self, principal: Principal, submission: Submission, *, by_worker: bool = False) -> str:
+        """The same files give the same id for as long as their change is open.
+
+        With `by_worker`, no command of a repo runs in this process.
+        """
         require(principal, Capability.SUBMIT)
         await self.workflows.client()
-        change_id = await asyncio.to_thread(
-            kind_for(submission.files).submit, self.runtime, principal, submission
-        )
+        job = jobs.Job(submission=submission, submitter=principal)
+        change_id = (await jobs.run(self.runtime, job, self.workflows if by_worker else None)).change_id
+        assert change_id
         await self.start(await asyncio.to_thread(self._reached, principal, change_id))
         return change_id
 
     async def start(self, record: ChangeRecord) -> None:
         if record.started:
             return
-        state = State(
+        progress = Progress(
             id=record.id,
             timers=self.runtime.config.timers,
             standing=first_standing(record.kind),
             announces=record.pull_number is not None,
         )
-        await self.workflows.start(state, record.title)
+        await self.workflows.start(progress, record.kind, record.title)
         await asyncio.to_thread(outbox.started, self.runtime.db, record.id)
 
     def sign(
@@ -81,10 +83,10 @@ class Changes:
         if refusal := why_not_allowed(self.runtime.config, principal, by, signal, record.shop, record.repo):
             raise Forbidden(refusal, "Use the token of a user who may.")
         said = {name: value for name, value in fields.items() if value is not None and name != "signature"}
-        parsed = gate.parse(Incoming.of(signal, [{**said, "by": by, "nonce": secrets.token_hex(8)}]))
-        if isinstance(parsed, str):
-            raise BadInput(parsed)
-        payload = parsed.model_dump(exclude_none=True)
+        parsed = gate.parse(signal, [{**said, "by": by, "nonce": secrets.token_hex(8)}])
+        if parsed.problem:
+            raise BadInput(parsed.problem)
+        payload = parsed.payload
         statement = signing.decision_statement(change_id, signal, payload)
         return {**payload, "signature": signing.sign(self.runtime.signing_key, signing.DECISION, statement)}
 
@@ -117,9 +119,13 @@ class Changes:
         config = self.runtime.config
         listed = config.approval.approvers
         name = listed[0] if principal.operator and listed else principal.name
+        with self.runtime.db.read() as session:
+            last = transitions.last_row(session, view.id)
+        standing = last.transition.standing.completed() if last else first_standing(view.kind)
         return {
             signal: why_not_allowed(config, principal, name, signal, view.shop, view.repo)
-            or _in_the_way(signal, view)
+            or gate.objection(signal, standing, None if principal.operator else name)
+            or gate.why_no_subject(signal, view)
             for signal in signals.PAYLOADS
         }
 
@@ -138,27 +144,3 @@ class Changes:
 def require(principal: Principal, capability: Capability) -> None:
     if not principal.can(capability):
         raise Forbidden(f"{principal.name} lacks the `{capability}` capability", "Ask an admin to add it.")
-
-
-def _in_the_way(signal: str, view: ChangeView) -> str | None:
-    if view.stage.ended:
-        return f"The change has ended as {view.stage}."
-    if signal == signals.RECHECK:
-        return None
-    if signal == signals.APPROVE and view.posture and not view.plan:
-        return gate.why_not_approvable(view.posture, view.reason)
-    if signal == signals.APPROVE and view.stage is not Stage.WAITING:
-        return (
-            "The change is not at its gate yet."
-            if view.stage is Stage.TRACING
-            else "The plan is already approved."
-        )
-    if view.stage is Stage.APPLYING and not (signal == signals.REJECT and view.cause):
-        return "An approved plan is being applied."
-    if signal == signals.REJECT and view.stage is Stage.PROPOSED and view.branch:
-        return "Close its pull request, or delete its branch, to reject it."
-    if signal == signals.ATTEST and not attestable(view):
-        return "There is no gap or unknown consumer that a person's word can settle."
-    if signal == signals.ASSIGN_OWNER and not view.graph.nodes:
-        return "No asset of this change is known yet."
-    return None

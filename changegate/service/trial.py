@@ -9,14 +9,14 @@ from changegate.kinds.registry import kind_for
 from changegate.model.access import Capability, Principal
 from changegate.model.report import Report
 from changegate.runtime import Runtime
-from changegate.service.changes import require
-from changegate.service.check import check
+from changegate.service import jobs
+from changegate.service.changes import Changes, require
 from changegate.service.overview import repos_of, shops_of
 from changegate.store.database import now
 
 
-def try_change(
-    runtime: Runtime,
+async def try_change(
+    changes: Changes,
     principal: Principal,
     files: Sequence[NamedFile],
     *,
@@ -27,8 +27,11 @@ def try_change(
     """Takes `submit` as well as `view`: a check reads the catalog and may run the repo's commands."""
     require(principal, Capability.VIEW)
     require(principal, Capability.SUBMIT)
-    shop, repo = destination(runtime, principal, files, shop, repo)
-    return check(runtime.config, Submission(files, shop, repo, dialect), runtime.catalog)
+    shop, repo = destination(changes.runtime, principal, files, shop, repo)
+    job = jobs.Job(submission=Submission(files, shop, repo, dialect))
+    report = (await jobs.run(changes.runtime, job, changes.workflows)).report
+    assert report
+    return report
 
 
 def try_comparison(

@@ -21,7 +21,7 @@ def view_of(runtime: Runtime, change_id: str) -> ChangeView:
     with runtime.db.read() as session:
         record = changes.record_of(session, change_id)
         history = [row.transition for row in transitions.rows_of(session, change_id)]
-        standing = history[-1].standing if history else first_standing(record.kind)
+        standing = history[-1].standing.completed() if history else first_standing(record.kind)
         verdict, outcome, receipt = standing.verdict, standing.outcome, standing.receipt
         proposals = blobs.get(session, outcome.proposals, PROPOSALS) if outcome else ()
         pushed = [proposal for proposal in proposals if proposal.commit and outcome and outcome.pushed]
@@ -33,6 +33,10 @@ def view_of(runtime: Runtime, change_id: str) -> ChangeView:
             **record.model_dump(include={"id", "kind", "title", "shop", "repo", "opened_at", "updated_at"}),
             stage=standing.stage,
             phase=standing.phase,
+            step=standing.step,
+            faulted=standing.faulted,
+            awaits_merge=standing.delivery.awaits_merge,
+            approved_by=standing.approved_by,
             cause=standing.cause if history else record.cause,
             plan=verdict.plan if verdict else None,
             approved_plan=_approved_plan(history, standing.phase),

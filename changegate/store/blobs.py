@@ -4,11 +4,11 @@ import zlib
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
-from sqlmodel import Field, Session, SQLModel, col, select
+from sqlmodel import Field, Session, SQLModel, col, delete, select
 
 from changegate.errors import NotFound, Refused
 from changegate.model.base import canonical, sha256
-from changegate.store.database import insert_new
+from changegate.store.database import Database, insert_new
 
 T = TypeVar("T")
 
@@ -59,3 +59,14 @@ def get_bytes(session: Session, digest: str) -> bytes:
 
 def get(session: Session, digest: str, shape: TypeAdapter[T]) -> T:
     return shape.validate_json(get_bytes(session, digest))
+
+
+def release(db: Database, user: str) -> None:
+    """Removes what nothing but `user` needs."""
+    mine = select(col(BlobUseRow.digest)).where(BlobUseRow.change_id == user)
+    shared = select(col(BlobUseRow.digest)).where(
+        BlobUseRow.digest == BlobRow.digest, BlobUseRow.change_id != user
+    )
+    with db.write() as session:
+        session.exec(delete(BlobRow).where(col(BlobRow.digest).in_(mine), ~shared.exists()))
+        session.exec(delete(BlobUseRow).where(col(BlobUseRow.change_id) == user))

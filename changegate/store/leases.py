@@ -16,6 +16,7 @@ from changegate.store.database import Database, now
 TERM = timedelta(seconds=10)
 RENEW_SECONDS = 2
 WORKER = "worker "
+EFFECT = "effect "
 
 
 class LeaseRow(SQLModel, table=True):
@@ -47,7 +48,9 @@ def lease(db: Database, name: str) -> Iterator[None]:
         released.set()
         renewer.join()
         with suppress(Unavailable), db.write() as session:
-            lapsed = col(LeaseRow.until) < now() - timedelta(days=1)
+            lapsed = (col(LeaseRow.until) < now() - timedelta(days=1)) & ~col(LeaseRow.name).startswith(
+                EFFECT
+            )
             session.exec(delete(LeaseRow).where((col(LeaseRow.holder) == holder) | lapsed))
 
 

@@ -58,7 +58,9 @@ def router(changes: Changes) -> APIRouter:
         if "files" not in sent:
             return Submitted(
                 id=await changes.submit(
-                    principal, Submission([("payload.json", body)], request.query_params.get("shop"))
+                    principal,
+                    Submission([("payload.json", body)], request.query_params.get("shop")),
+                    by_worker=True,
                 )
             )
         try:
@@ -70,7 +72,9 @@ def router(changes: Changes) -> APIRouter:
             ) from None
         files = [(file.name, file.content.encode()) for file in order.files]
         return Submitted(
-            id=await changes.submit(principal, Submission(files, order.shop, order.repo, order.dialect))
+            id=await changes.submit(
+                principal, Submission(files, order.shop, order.repo, order.dialect), by_worker=True
+            )
         )
 
     @routes.get("/{change_id}")

@@ -5,13 +5,15 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
+from changegate import recovery
 from changegate.audit import archive
 from changegate.errors import ChangegateError, NotFound, Unavailable
-from changegate.kinds.commerce import intake as shopify
+from changegate.kinds.protocol import Kind
+from changegate.kinds.registry import KINDS
 from changegate.kinds.schema import deliveries as github
 from changegate.model import signals
-from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.store import outbox, retention
 from changegate.store.changes import ChangeRecord
@@ -23,16 +25,17 @@ class Dispatcher:
     def __init__(self, changes: Changes) -> None:
         self._changes = changes
         self._runtime = changes.runtime
-        self._delivered = {
-            shopify.process_deliveries: asyncio.Event(),
-            github.process_deliveries: asyncio.Event(),
-        }
+        self._jobs: list[Callable[[], Awaitable[None]]] = [
+            *(partial(self._process_deliveries, kind) for kind in KINDS.values()),
+            self._hand_over_pull_requests,
+        ]
+        self._delivered = [asyncio.Event() for _ in self._jobs]
         self._opened = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def wake(self) -> None:
         """A delivery was stored. Only saves waiting for the next round."""
-        for event in self._delivered.values():
+        for event in self._delivered:
             if self._loop and not event.is_set():
                 self._loop.call_soon_threadsafe(event.set)
 
@@ -40,17 +43,22 @@ class Dispatcher:
         self._loop = asyncio.get_running_loop()
         runtime, workflows = self._runtime, self._changes.workflows
         await asyncio.gather(
-            *(_every(0.25, partial(self._pump, pump), event) for pump, event in self._delivered.items()),
+            *(_every(0.25, job, event) for job, event in zip(self._jobs, self._delivered, strict=True)),
             _every(0.25, self._empty_outbox, self._opened),
             _every(1, partial(archive.archive_closed_runs, runtime, workflows)),
-            _every(15, partial(archive.end_those_cut_short, runtime, workflows)),
+            _every(15, partial(recovery.recover, runtime, workflows)),
             _every(3600, self._schedule_reconciles),
             _every(3600, partial(asyncio.to_thread, self._prune)),
         )
 
-    async def _pump(self, pump: Callable[[Runtime], object]) -> None:
-        await asyncio.to_thread(pump, self._runtime)
+    async def _process_deliveries(self, kind: Kind[Any, Any]) -> None:
+        await asyncio.to_thread(kind.process_deliveries, self._runtime)
         self._opened.set()
+
+    async def _hand_over_pull_requests(self) -> None:
+        for pull, deliveries in (await asyncio.to_thread(github.due, self._runtime)).items():
+            await self._changes.workflows.read_pull_request(pull)
+            await asyncio.to_thread(github.handed_over, self._runtime, deliveries)
 
     async def _empty_outbox(self) -> None:
         for record in await asyncio.to_thread(outbox.due, self._runtime.db):

@@ -13,6 +13,7 @@ from changegate.errors import BadInput, Forbidden
 from changegate.kinds.schema import deliveries as intake
 from changegate.kinds.schema.pull_status import announce
 from changegate.model.base import sha256
+from changegate.model.orders import PullRequestName
 from changegate.model.plan import Plan
 from changegate.runtime import Runtime
 from changegate.store import blobs, changes
@@ -43,6 +44,14 @@ def manifest(column):
         "adapter_type": "duckdb",
     }
     return json.dumps({"metadata": about, "nodes": {"model.p.m": node}, "sources": {}})
+
+
+def handle_deliveries(runtime):
+    """What the pull requests' workflows do. Gives the times after which they would try again."""
+    with runtime.db.read() as session:
+        pending = {(row.sender, row.topic) for row in session.exec(select(DeliveryRow)) if not row.done}
+    pulls = [PullRequestName(repo=repo, number=topic.partition("/")[2]) for repo, topic in sorted(pending)]
+    return [intake.handle(runtime, pull) for pull in pulls]
 
 
 class Team:
@@ -80,7 +89,7 @@ class Team:
 
     def deliver(self, pull, action="synchronize"):
         self.store(pull, action)
-        intake.process_deliveries(self.runtime)
+        handle_deliveries(self.runtime)
         assert all(row.done for row in self.rows(DeliveryRow)), [row.cause for row in self.rows(DeliveryRow)]
         return self.github.status(pull["head"]["sha"])
 
@@ -156,7 +165,7 @@ def test_many_starters_and_repeats_open_one_change(github, tmp_path, store, requ
     team.store(pull)
     starters = [Runtime(team.config) for _ in range(3)]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda starter: (team.store(pull), intake.process_deliveries(starter)), starters))
+        list(pool.map(lambda starter: (team.store(pull), handle_deliveries(starter)), starters))
 
     assert team.deliver(pull, "opened") is None
     assert [record.id for record in team.rows(ChangeRecord)] == [id_of(pull)]
@@ -182,11 +191,11 @@ def test_a_push_while_the_forge_answers_is_not_overtaken_by_the_older_answer(tea
         with team.runtime.db.write() as session:
             session.exec(delete(LeaseRow))  # as if the first starter had been paused for long
         team.store(team.push({NEW: CONTRACT}, pull))
-        intake.process_deliveries(Runtime(team.config))
+        handle_deliveries(Runtime(team.config))
 
     team.github.faults["GET", "/pulls/1"] = push_and_handle_elsewhere
     team.store(pull)
-    intake.process_deliveries(team.runtime)
+    handle_deliveries(team.runtime)
     assert [record.id for record in team.rows(ChangeRecord)] == list(team.standing()) == [id_of(pull)]
     assert all(row.done for row in team.rows(DeliveryRow))
 
@@ -311,12 +320,12 @@ def test_an_outage_is_shown_and_retried_without_holding_up_others(team, monkeypa
     team.github.faults["GET", "/pulls/1"] = (503, {}, {})
     for pull in (first, second):
         team.store(pull)
-    intake.process_deliveries(team.runtime)
+    handle_deliveries(team.runtime)
     (waiting,) = (row for row in team.rows(DeliveryRow) if not row.done)
     assert "503" in waiting.cause and waiting.retry_at > waiting.received_at
     assert list(team.standing()) == [id_of(second)]
     later(monkeypatch, seconds=5)
-    intake.process_deliveries(team.runtime)
+    handle_deliveries(team.runtime)
     assert len(team.standing()) == 2
 
 
@@ -327,15 +336,15 @@ def test_a_delivery_whose_starter_stopped_halfway_is_taken_over(team, monkeypatc
     team.store(pull := team.push({NEW: RENAME}))
     with monkeypatch.context() as dying, pytest.raises(SystemExit):
         dying.setattr(intake, "look_at", die)
-        intake.process_deliveries(team.runtime)
+        handle_deliveries(team.runtime)
     assert not team.standing()
-    intake.process_deliveries(team.runtime)
+    handle_deliveries(team.runtime)
     assert list(team.standing()) == [id_of(pull)]
 
 
 def test_a_forge_that_lags_behind_its_webhook_is_asked_again(team):
     team.store({**team.push({"x": "1"}), "updated_at": "2026-01-02T03:04:06Z"})
-    intake.process_deliveries(team.runtime)
+    handle_deliveries(team.runtime)
     assert not team.github.statuses and "does not yet show" in team.rows(DeliveryRow)[0].cause
 
 

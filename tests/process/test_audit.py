@@ -12,6 +12,7 @@ from changegate.audit import verify as verifying
 from changegate.audit.export import export
 from changegate.audit.parts import part_digests
 from changegate.model.catalog import Receipt
+from changegate.recovery import recover
 from changegate.service.audit import audit_change, audit_file, own_key
 from changegate.store import retention
 from tests.support.running import archived, eventually, start
@@ -143,8 +144,6 @@ def test_an_edited_store_or_receipt_is_caught_and_retention_is_not_mistaken_for_
 
 
 def test_a_terminated_workflow_does_not_look_open_for_ever(stack):
-    from changegate.audit.archive import end_those_cut_short
-
     shop = stack("shop", edit=only_the_feed)
     change = priced(shop, "RIDGE-28", "109.00")
 
@@ -153,9 +152,7 @@ def test_a_terminated_workflow_does_not_look_open_for_ever(stack):
 
     asyncio.run(terminate())
     eventually(
-        lambda: (
-            asyncio.run(end_those_cut_short(shop.runtime, shop.changes.workflows))
-            or shop.show(change.id).stage.ended
-        )
+        lambda: asyncio.run(recover(shop.runtime, shop.changes.workflows)) or shop.show(change.id).stage.ended
     )
     assert "terminated" in shop.show(change.id).cause
+    assert audit_change(shop.config, change.id, own_key(shop.config))[0].ok

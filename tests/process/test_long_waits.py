@@ -1,8 +1,7 @@
 import pytest
 
-from activities import follow as news
+from activities import follow
 from changegate.audit import verify
-from changegate.model.orders import News
 from changegate.model.outcome import MergeState
 from changegate.service.audit import audit_change, own_key
 from tests.support.running import eventually
@@ -16,14 +15,14 @@ def test_polling_keeps_each_history_short_and_the_audit_spans_the_runs(stack, mo
         only_the_feed(settings)
         settings["timers"] = {"poll": interval, "poll_max": interval}
 
-    asked, ask_git = [], news.news
+    asked, ask_git = [], follow.merge_state
 
-    def quiet_at_first(runtime, inquiry):
+    def quiet_at_first(runtime, proposal):
         """Spares git the calls; the workflow and its history are the real ones."""
-        asked.append(inquiry)
-        return News(merge=MergeState.OPEN) if len(asked) <= polls else ask_git(runtime, inquiry)
+        asked.append(proposal)
+        return MergeState.OPEN if len(asked) <= polls else ask_git(runtime, proposal)
 
-    monkeypatch.setattr(news, "news", quiet_at_first)
+    monkeypatch.setattr(follow, "merge_state", quiet_at_first)
     shop = stack("shop", edit=tireless)
     done = shop.approve(priced(shop, "RIDGE-28", "109.00").id)
     shop.merge(done.branch)

@@ -7,8 +7,8 @@ import subprocess
 import threading
 
 from activities import patch
-from changegate.audit.archive import end_those_cut_short
 from changegate.errors import Unavailable
+from changegate.recovery import recover
 from changegate.setup.examples import git, write_example
 from tests.support.listener import listening
 from tests.support.running import eventually, temporal_program
@@ -16,11 +16,13 @@ from tests.support.shop import FEED, edit_feed, only_the_feed, payload, priced, 
 
 
 def test_a_merged_price_that_has_since_gone_back_is_looked_at_until_it_is_right(stack, tmp_path):
-    failing = tmp_path / "failing"
+    failing = tmp_path / "switches/failing"
+    failing.parent.mkdir()
 
     def edit(settings):
         only_the_feed(settings)
         settings["repos"]["shop"]["test"] = ["test", "!", "-e", str(failing)]
+        settings["repos"]["shop"]["sandbox"] = {"read": [str(failing.parent)]}
 
     shop = stack("shop", edit=edit)
     prices = {"RIDGE-28": "109.00", "BASIN-750": "26.00"}
@@ -62,12 +64,14 @@ def test_a_fix_that_is_overtaken_while_it_waits_its_turn_pushes_nothing(stack, m
 
 def test_no_repo_is_pushed_to_until_all_pass_and_owners_hear_of_the_new_wait(stack, tmp_path):
     write_example("shop", tmp_path)
-    second, mended = shutil.copytree(tmp_path / "repo", tmp_path / "second"), tmp_path / "mended"
+    second, mended = shutil.copytree(tmp_path / "repo", tmp_path / "second"), tmp_path / "switches/mended"
+    mended.parent.mkdir()
     with listening() as listener:
 
         def edit(settings):
             del settings["repos"]["shop"]["test"]
             settings["repos"]["two"] = {"url": "second", "allow": ["ai"], "test": ["test", "-e", str(mended)]}
+            settings["repos"]["two"]["sandbox"] = {"read": [str(mended.parent)]}
             shop_of(settings)["surfaces"][3]["repo"] = "two"
             settings["notices"] = {"owners": {"growth": f"json://{listener.address}/growth"}}
 
@@ -83,13 +87,13 @@ def test_no_repo_is_pushed_to_until_all_pass_and_owners_hear_of_the_new_wait(sta
 
 
 def test_rejecting_after_a_push_whose_reply_was_lost_takes_the_branch_back(stack, monkeypatch):
-    real = patch.patch
+    real = patch.propose
 
-    def reply_lost(runtime, order):
-        real(runtime, order)
+    def reply_lost(*arguments, **options):
+        real(*arguments, **options)
         raise Unavailable("The reply was lost")
 
-    monkeypatch.setattr(patch, "patch", reply_lost)
+    monkeypatch.setattr(patch, "propose", reply_lost)
     shop = stack("shop", edit=only_the_feed)
     change = shop.approve(priced(shop, "RIDGE-28", "109.00").id)
     assert (change.branch, len(shop.branches())) == (None, 1)
@@ -131,12 +135,7 @@ def test_a_reset_in_temporal_does_not_lose_the_approval(stack):
     change = priced(shop, "RIDGE-28", "109.00")
     reset = ["workflow", "reset", "--type", "LastWorkflowTask", "--reason", "a test", "-w", change.id]
     subprocess.run([temporal_program(), *reset, "--address", shop.temporal], check=True, capture_output=True)
-    eventually(lambda: asyncio.run(any_cut_short(shop)))
-    asyncio.run(end_those_cut_short(shop.runtime, shop.changes.workflows))
+    asyncio.run(recover(shop.runtime, shop.changes.workflows))
 
     done = shop.approve(change.id)
     assert (done.stage, [decision.signal for decision in done.decisions]) == ("proposed", ["approve"])
-
-
-async def any_cut_short(shop):
-    return [run async for run in shop.changes.workflows.cut_short()]

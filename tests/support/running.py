@@ -208,14 +208,14 @@ def archived(running, change_id):
 
 
 @contextmanager
-def start(example=None, *, folder, edit=None):
-    folder = Path(folder)
+def temporal_server(folder, *, search_attributes=True):
+    """Gives its port and that of its UI at once, and a call that waits until it answers."""
     temporal_program()
-    if example:
-        write_example(example, folder)
     with ExitStack() as held:
         port, ui_port = claim_port(17233, held), claim_port(18233, held)
         command = temporal.server_command(TemporalConfig(), folder / "temporal.db", port, ui_port)
+        if not search_attributes:
+            command = [word for word in command if word != "--search-attribute" and "=Keyword" not in word]
         server = Child(
             "temporal",
             command,
@@ -223,6 +223,22 @@ def start(example=None, *, folder, edit=None):
             env={"HOME": str(folder), "GOGC": "400", **temporal.QUIET_UI},
         )
         held.callback(server.stop, 0)
+        yield (
+            port,
+            ui_port,
+            lambda: server.wait_until(
+                lambda: aside(temporal.raise_retention, f"127.0.0.1:{port}", "default")
+            ),
+        )
+
+
+@contextmanager
+def start(example=None, *, folder, edit=None, **temporal_options):
+    folder = Path(folder)
+    if example:
+        write_example(example, folder)
+    with ExitStack() as held:
+        port, ui_port, wait_for_temporal = held.enter_context(temporal_server(folder, **temporal_options))
         catalog_url = held.enter_context(serve_catalog(None))
         listener = held.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -241,6 +257,7 @@ def start(example=None, *, folder, edit=None):
         edit_config(folder, connect)
         running = Running(folder, web)
         guard(running.config)
+        assert running.runtime.signing_key  # made on first use, which the starter does as it begins
         held.callback(running.close)
         running.temporal, running.temporal_ui = (
             running.config.temporal.address,
@@ -249,5 +266,5 @@ def start(example=None, *, folder, edit=None):
         running.catalog_url = catalog_url
         for file in running.config.catalog.files:
             running.runtime.catalog.load(file)
-        server.wait_until(lambda: aside(temporal.raise_retention, running.temporal, "default"))
+        wait_for_temporal()
         yield held.enter_context(running._serving(listener))

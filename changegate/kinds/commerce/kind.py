@@ -78,6 +78,9 @@ class Commerce(Kind[CommerceChange, CommerceEvidence]):
 
         process_deliveries(runtime)
 
+    def runs_commands(self, config: Config) -> bool:
+        return any(surface.command for shop in config.shops.values() for surface in shop.surfaces)
+
     def repos(self, config: Config, change: CommerceChange) -> list[str]:
         return sorted({surface.repo for surface in config.shop(change.shop).surfaces if surface.repo})
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
-from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, or_, select, update
 
 from changegate.config.repos import RepoConfig
@@ -16,6 +15,7 @@ from changegate.config.settings import Config
 from changegate.errors import BadInput, ChangegateError, Forbidden, Unavailable
 from changegate.kinds.schema.pull_review import Record, look_at, watches_schema
 from changegate.model.base import sha256
+from changegate.model.orders import PullRequestName
 from changegate.runtime import Runtime
 from changegate.store.database import now
 from changegate.store.deliveries import DeliveryRow
@@ -26,6 +26,7 @@ SOURCE = "github"
 SOONEST_RETRY, LATEST_RETRY = timedelta(seconds=1), timedelta(minutes=5)
 GIVE_UP = timedelta(days=7)  # on a fault that needs a person; never on an outage
 FORGE_LAG = timedelta(minutes=1)
+OVERDUE = timedelta(minutes=1)  # then the workflow is told again, in case Temporal has lost it
 
 _ACTIONS = ("opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review", "closed")
 _PENDING = (col(DeliveryRow.done).is_(False), col(DeliveryRow.source) == SOURCE)
@@ -109,37 +110,49 @@ def _repo_named(full_name: str, signers: dict[str, RepoConfig]) -> str:
     return (watching or names)[0]
 
 
-def process_deliveries(runtime: Runtime) -> None:
-    """Handles the deliveries that are due. Any number of starters may do so at once."""
+def due(runtime: Runtime) -> dict[PullRequestName, list[DeliveryRow]]:
+    """The deliveries that no workflow was told of, or that theirs should have handled by now."""
+    overdue = or_(col(DeliveryRow.retry_at).is_(None), col(DeliveryRow.retry_at) <= now())
+    found: dict[PullRequestName, list[DeliveryRow]] = {}
     with runtime.db.read() as session:
-        pulls = select(DeliveryRow.sender, DeliveryRow.topic).where(*_PENDING, _is_due()).distinct()
-        due = session.exec(pulls).all()
-    for sender, topic in due:
-        turn = f"{SOURCE} {sender} {topic}"
-        with lease(runtime.db, turn):
-            _handle(runtime, sender, topic, turn)
+        for delivery in session.exec(select(DeliveryRow).where(*_PENDING, overdue)):
+            pull = PullRequestName(repo=delivery.sender, number=int(delivery.topic.partition("/")[2]))
+            found.setdefault(pull, []).append(delivery)
+    return found
 
 
-def _handle(runtime: Runtime, sender: str, topic: str, lock: str) -> None:
-    """One look at a pull request answers all the deliveries that came before it."""
-    pending = select(DeliveryRow).where(*_PENDING, DeliveryRow.sender == sender, DeliveryRow.topic == topic)
-    with runtime.db.read() as session:
-        if not session.exec(pending.where(_is_due())).first():
-            return
-        deliveries = list(session.exec(pending))
-    try:
-        record = _look(runtime, deliveries)
-        with runtime.db.write(lock) as session:
-            # Had our lease lapsed, whoever finished them since saw a newer state than we did.
-            if _update(session, deliveries, done=True, cause=None, retry_at=None):
-                record(session)
-    except Exception as error:  # one pull request's fault must not hold up the others
-        with runtime.db.write(lock) as session:
-            _put_off(session, deliveries, error)
+def handed_over(runtime: Runtime, deliveries: list[DeliveryRow]) -> None:
+    with runtime.db.write() as session:
+        _update(session, deliveries, retry_at=now() + OVERDUE)
 
 
-def _look(runtime: Runtime, deliveries: list[DeliveryRow]) -> Record:
-    name, number = deliveries[0].sender, int(deliveries[0].topic.partition("/")[2])
+def handle(runtime: Runtime, pull: PullRequestName) -> timedelta | None:
+    """One reading of a pull request answers all the deliveries before it. Gives the time to a retry."""
+    topic = f"pull_request/{pull.number}"
+    pending = select(DeliveryRow).where(
+        *_PENDING, DeliveryRow.sender == pull.repo, DeliveryRow.topic == topic
+    )
+    turn = f"{SOURCE} {pull.repo} {topic}"
+    # An attempt that Temporal has given up on may still be running.
+    with lease(runtime.db, turn):
+        with runtime.db.read() as session:
+            deliveries = list(session.exec(pending))
+        if not deliveries:
+            return None
+        try:
+            record = _read(runtime, pull, deliveries)
+            with runtime.db.write(turn) as session:
+                # Had our lease lapsed, whoever finished them since saw a newer state than we did.
+                if _update(session, deliveries, done=True, cause=None, retry_at=None):
+                    record(session)
+        except Exception as error:  # the cause stays with the deliveries, where `/metrics` counts it
+            with runtime.db.write(turn) as session:
+                return _put_off(session, deliveries, error)
+    return None
+
+
+def _read(runtime: Runtime, named: PullRequestName, deliveries: list[DeliveryRow]) -> Record:
+    name, number = named.repo, named.number
     if not (forge := runtime.forge(name)):
         raise BadInput(f"The repo {name} has no `forge` any more", "Restore it, and redeliver the webhook.")
     pull = forge.pull(number)
@@ -150,21 +163,18 @@ def _look(runtime: Runtime, deliveries: list[DeliveryRow]) -> Record:
     return look_at(runtime, name, forge, pull)
 
 
-def _put_off(session: Session, deliveries: list[DeliveryRow], error: Exception) -> None:
+def _put_off(session: Session, deliveries: list[DeliveryRow], error: Exception) -> timedelta | None:
     age = now() - max(delivery.received_at for delivery in deliveries)
     if isinstance(error, ChangegateError):
         cause = str(error)
         log.warning("%s of %s is not handled yet: %s", deliveries[0].topic, deliveries[0].sender, cause)
     else:
-        cause = f"changegate failed on it ({type(error).__name__}). The starter's log has the details."
+        cause = f"changegate failed on it ({type(error).__name__}). The worker's log has the details."
         log.error("%s of %s failed", deliveries[0].topic, deliveries[0].sender, exc_info=error)
     hopeless = age > GIVE_UP and not isinstance(error, Unavailable)
     wait = min(max(age / 2, SOONEST_RETRY), LATEST_RETRY)
-    _update(session, deliveries, cause=cause, done=hopeless, retry_at=None if hopeless else now() + wait)
-
-
-def _is_due() -> ColumnElement[bool]:
-    return or_(col(DeliveryRow.retry_at).is_(None), col(DeliveryRow.retry_at) <= now())
+    _update(session, deliveries, cause=cause, done=hopeless, retry_at=now() + wait + OVERDUE)
+    return None if hopeless else wait
 
 
 def _update(session: Session, deliveries: list[DeliveryRow], **values: object) -> int:

@@ -1,12 +1,24 @@
 """Where a migration's fix goes, and whether it has arrived on the base branch."""
 
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
 from changegate.errors import Refused
+from changegate.kinds.schema.pull_files import is_migration
 from changegate.model.base import sha256
 from changegate.model.change import PullRequest, SchemaChange
 from changegate.model.outcome import MergeState
-from changegate.model.plan import Plan
+from changegate.model.plan import Plan, PlannedFile
 from changegate.model.review import Phase
+from changegate.model.shapes import PLAN
+from changegate.repo.tree import Tree
 from changegate.runtime import Runtime
+from changegate.schema.migrations.files import is_rollback, version_of
+from changegate.schema.recipes.placement import DEFAULT_FOLDER
+from changegate.store import blobs
+
+_VERSION = re.compile(r"[Vv]?\d+(?:[._-]\d+)*")
 
 
 def authors_pull_request(runtime: Runtime, change: SchemaChange, phase: Phase) -> PullRequest | None:
@@ -38,19 +50,81 @@ def after_merge(runtime: Runtime, change: SchemaChange, phase: Phase, applied: P
         state = forge.pull_state(change.pull_request.number)
         if state is not MergeState.MERGED:
             return state
-    _require_on_base(runtime, applied)
+    _require_steps(runtime, applied)
+    for file in applied.files:
+        content = runtime.repo(file.repo).tree().read(file.path) if file.after and file.before else None
+        # Consumers may go on editing their files, so only a revert counts.
+        if content is not None and sha256(content) == file.before:
+            raise _not_as_approved(file)
+    if taken := why_version_is_taken(runtime, applied):
+        raise Refused(taken, "Give one of them the next version, and recheck.")
     return MergeState.MERGED
 
 
-def _require_on_base(runtime: Runtime, applied: Plan) -> None:
+def require_merged_steps(runtime: Runtime, stored_plans: Sequence[str]) -> None:
     """A contract step after a reverted expand step would drop the only copy of a column."""
-    files = applied.files
-    for repo in {file.repo for file in files}:
-        base = runtime.repo(repo).tree()
-        for file in files:
-            content = base.read(file.path) if file.repo == repo and file.after else b""
-            if content is None or (file.before and sha256(content) == file.before):
-                raise Refused(
-                    f"The fix was merged, but {file.path} is not on the base branch as it was approved",
-                    "Restore it and recheck, or reject the change.",
-                )
+    for digest in stored_plans:
+        with runtime.db.read() as session:
+            plan = blobs.get(session, digest, PLAN)
+        _require_steps(runtime, plan)
+
+
+def why_version_is_taken(runtime: Runtime, applied: Plan) -> str | None:
+    for file in (step for step in _steps(runtime, applied) if not step.before and version_of(step.path)):
+        base, migrations = _on_base(runtime, file.repo)
+        rivals = [path for path in migrations if _rivals(path, file.path)]
+        holder = _holder(file, base, migrations)
+        # If ours was renumbered on its way in, the old version is somebody else's by right.
+        if rivals and holder in (None, file.path):
+            return f"{rivals[0]} has taken the version of {file.path}."
+    return None
+
+
+def _require_steps(runtime: Runtime, applied: Plan) -> None:
+    for file in _steps(runtime, applied):
+        if not _holder(file, *_on_base(runtime, file.repo)):
+            raise _not_as_approved(file)
+
+
+def _steps(runtime: Runtime, applied: Plan) -> list[PlannedFile]:
+    """The files that the migration tool will run."""
+
+    def is_run(file: PlannedFile) -> bool:
+        config = runtime.config.repo(file.repo)
+        runs = is_migration(config, file.path) if config.migrations else file.path.startswith(DEFAULT_FOLDER)
+        return runs and not is_rollback(file.path)
+
+    return [file for file in applied.files if file.after and is_run(file)]
+
+
+def _on_base(runtime: Runtime, repo: str) -> tuple[Tree, list[str]]:
+    base, config = runtime.repo(repo).tree(), runtime.config.repo(repo)
+    return base, [path for path in base.paths() if is_migration(config, path) and not is_rollback(path)]
+
+
+def _holder(file: PlannedFile, base: Tree, migrations: list[str]) -> str | None:
+    """Where the base branch has the approved bytes. A reviewer may have renumbered the file."""
+    return next(
+        (p for p in (file.path, *reversed(migrations)) if sha256(base.read(p) or b"") == file.after), None
+    )
+
+
+def _migration_of(path: str) -> PurePosixPath:
+    """Some tools give each migration a folder."""
+    file = PurePosixPath(path)
+    return file if version_of(file.name) else file.parent
+
+
+def _rivals(path: str, ours: str) -> bool:
+    one, other = _migration_of(path), _migration_of(ours)
+    versions = (_VERSION.match(migration.name) for migration in (one, other))
+    return (
+        one != other and one.parent == other.parent and len({found and found[0] for found in versions}) == 1
+    )
+
+
+def _not_as_approved(file: PlannedFile) -> Refused:
+    return Refused(
+        f"The fix was merged, but {file.path} is not on the base branch as it was approved",
+        "Restore it and recheck, or reject the change.",
+    )

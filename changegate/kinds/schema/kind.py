@@ -40,6 +40,14 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
 
         return preview(runtime, catalog, submission, calls)
 
+    def runs_commands(self, config: Config) -> bool:
+        return any(
+            (repo.migrations and repo.migrations.render)
+            or (repo.dbt and repo.dbt.compile)
+            or getattr(repo, "rehearse", False)
+            for repo in config.repos.values()
+        )
+
     def repos(self, config: Config, change: SchemaChange) -> list[str]:
         return [name for name, repo in config.repos.items() if name == change.repo or repo.dbt]
 
@@ -47,8 +55,9 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
         self, runtime: Runtime, request: ReviewRequest, change: SchemaChange, calls: list[ToolCall]
     ) -> SchemaEvidence:
         from changegate.kinds.schema.evidence import BASE, gather
-        from changegate.kinds.schema.follow import authors_pull_request
+        from changegate.kinds.schema.follow import authors_pull_request, require_merged_steps
 
+        require_merged_steps(runtime, request.patched)
         trees: dict[str, Tree] = {
             name: runtime.repo(name).tree() for name in self.repos(runtime.config, change)
         }
@@ -88,6 +97,11 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
 
         with super().approved_fix(runtime, order, change, evidence, approved) as fix:
             yield replace(fix, bases=bases_of(runtime, change, evidence.phase, fix.plan))
+
+    def why_outdated(self, runtime: Runtime, change: SchemaChange, applied: Plan) -> str | None:
+        from changegate.kinds.schema.follow import why_version_is_taken
+
+        return why_version_is_taken(runtime, applied)
 
     def after_merge(self, runtime: Runtime, change: SchemaChange, phase: Phase, applied: Plan) -> MergeState:
         from changegate.kinds.schema.follow import after_merge

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from changegate.approval.gate import attestable
+from changegate.approval.gate import subjects
 from changegate.errors import BadInput, ChangegateError, NotFound
 from changegate.model import signals
 from changegate.model.access import Principal
@@ -119,7 +119,7 @@ def _screen(request: Request, person: Principal, change_id: str, *, seen: str, *
         view=view,
         report_view=_report_view(view),
         obstacles=changes.obstacles(person, view),
-        attestable=attestable(view),
+        attestable=subjects("attest", view),
         approvers=changes.runtime.config.approval.approvers,
         workers=pulse.workers,
         version=digest(pulse),

@@ -39,11 +39,16 @@ async def run(
 ) -> Response:
     form = await read_form(request, UPLOAD_MEGABYTES)
 
+    try:
+        report = await (
+            asyncio.to_thread(_compared, person, form)
+            if mode == "compare"
+            else _checked(request, person, form)
+        )
+    except ChangegateError as error:
+        return _page(request, person, mode, form, status=status_of(error), error=error)
+
     def answer() -> Response:
-        try:
-            report = _compared(person, form) if mode == "compare" else _checked(request, person, form)
-        except ChangegateError as error:
-            return _page(request, person, mode, form, status=status_of(error), error=error)
         if want == "json":
             return download("report.json", report.model_dump_json(indent=1), "application/json")
         if want == "diff":
@@ -62,7 +67,9 @@ async def submit(request: Request, person: Person) -> Response:
     try:
         files = _change_files(form)
         shop, repo = destination(desk.runtime, person, files, form.text("shop"), form.text("repo"))
-        change_id = await desk.changes.submit(person, Submission(files, shop, repo, form.text("dialect")))
+        change_id = await desk.changes.submit(
+            person, Submission(files, shop, repo, form.text("dialect")), by_worker=True
+        )
     except ChangegateError as error:
         return _page(request, person, "change", form, status=status_of(error), error=error)
     if not person.can(Capability.VIEW):
@@ -70,9 +77,9 @@ async def submit(request: Request, person: Person) -> Response:
     return RedirectResponse(change_path(change_id), 303)
 
 
-def _checked(request: Request, person: Principal, form: Form) -> Report:
+async def _checked(request: Request, person: Principal, form: Form) -> Report:
     choices = {name: form.text(name) for name in ("shop", "repo", "dialect")}
-    return try_change(desk_of(request).runtime, person, _change_files(form), **choices)
+    return await try_change(desk_of(request).changes, person, _change_files(form), **choices)
 
 
 def _compared(person: Principal, form: Form) -> Report:

@@ -1,0 +1,79 @@
+"""From a proposal to the next review: the merge, or the surfaces and consumers that others must put right."""
+
+from activities.follow import gather_news
+from changegate.model.orders import Inquiry
+from changegate.model.outcome import MergeState
+from changegate.model.process import Stage
+from changegate.model.review import Phase, Posture
+from changegate.model.state import Step
+from workflows.branches import leave_branch, withdraw
+from workflows.receipts import write_due_receipt
+from workflows.review import assess_change, poll, route, show
+from workflows.run import Ended, Run
+from workflows.waiting import next_poll, pause, retrying
+
+
+async def follow(run: Run) -> None:
+    while run.standing.step is Step.FOLLOW:
+        await write_due_receipt(run)
+        if run.delivery.awaits_merge:
+            await _watch_branch(run)
+        elif run.standing.phase is Phase.EXPAND:
+            # The pull request that is told each posture ends with the expand step.
+            run.progress.announces = run.author_is_behind = False
+            run.update(step=Step.REVIEW, phase=Phase.CONTRACT, round=1, outcome=None)
+        elif run.recheck_asked:
+            run.update(step=Step.REVIEW)
+        elif await pause(run, next_poll(run)):
+            await poll(run)
+
+
+async def _watch_branch(run: Run) -> None:
+    inquiry = Inquiry(id=run.id, phase=run.standing.phase, outcome=run.standing.outcome)
+    news = await retrying(run, lambda: run.execute(gather_news, inquiry))
+    if news.superseded:
+        raise Ended(Stage.SUPERSEDED, news.superseded)
+    if news.merge is MergeState.CLOSED:
+        gone = (
+            "pull request was closed"
+            if inquiry.outcome and inquiry.outcome.has_forge
+            else "branch was deleted"
+        )
+        raise Ended(Stage.REJECTED, f"The fix's {gone} without being merged.")
+    if news.merge is MergeState.MERGED:
+        await _merged(run)
+    elif news.outdated:
+        await _draft_again(run, news.outdated)
+    elif run.recheck_asked:
+        await _review_meanwhile(run)
+    elif await pause(run, next_poll(run)):
+        run.quiet_polls += 1
+
+
+async def _merged(run: Run) -> None:
+    leave_branch(run)
+    run.progress.settles_at = None
+    if run.standing.phase is Phase.EXPAND:
+        run.progress.receipt_due = "merged"
+    else:
+        run.update(step=Step.REVIEW)
+        run.update_delivery(merged=True, contract_due=False)
+    await run.record("merged", "The fix was merged.")
+
+
+async def _draft_again(run: Run, why: str) -> None:
+    await retrying(run, lambda: withdraw(run, why))
+    run.update(step=Step.REVIEW)
+    run.update_delivery(following=False)
+    await run.record("withdrawn", f"Withdrew the fix. {why}")
+    verdict = await retrying(run, lambda: assess_change(run, whole=True))
+    await route(run, verdict, f"{why} It was drafted again, and needs a new approval.")
+
+
+async def _review_meanwhile(run: Run) -> None:
+    """Somebody may have put things right without our fix."""
+    verdict = await retrying(run, lambda: assess_change(run, whole=False))
+    show(run, verdict)
+    if verdict.posture is Posture.CLEAR and run.standing.phase is Phase.FIX:
+        raise Ended(Stage.RESOLVED, "Reviewed again, and nothing is wrong, so the fix is not needed.")
+    await run.record("watching", "The fix is not merged yet.")
