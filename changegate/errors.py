@@ -1,5 +1,7 @@
 """The errors that a person is meant to read."""
 
+from datetime import timedelta
+
 
 class ChangegateError(Exception):
     """Names its cause and its remedy; the doors show both, with no traceback."""
@@ -27,6 +29,10 @@ class Forbidden(ChangegateError):
 
 class Unavailable(ChangegateError):
     """An outside system did not answer. Trying again may help."""
+
+    def __init__(self, cause: str, remedy: str = "", *, retry_after: timedelta | None = None) -> None:
+        super().__init__(cause, remedy)
+        self.retry_after = retry_after  # set where the system has said that sooner is of no use
 
 
 class Refused(ChangegateError):

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from changegate.config.repos import ForgeConfig
 from changegate.errors import Refused
-from changegate.forge.api import Api, Rejected, not_a_forge
+from changegate.forge.api import Rejected, api_for, not_a_forge
 from changegate.forge.pulls import Pull, read_pull
 from changegate.model.outcome import MergeState
 from changegate.review.inert import defuse, one_line, text
@@ -26,7 +26,7 @@ _CUT = "\n\n**Cut short here: the forge takes no more text.**"
 class Forge:
     def __init__(self, config: ForgeConfig) -> None:
         self._config = config
-        self._api = Api(config)
+        self._api = api_for(config.api_url, config.token, config.app)
         self._repo = f"/repos/{quote(config.repo)}"
 
     def token(self) -> str | None:
@@ -34,14 +34,28 @@ class Forge:
         return self._api.token()
 
     def ping(self) -> None:
-        repo = self._api.send("GET", self._repo)
-        if not isinstance(repo, dict) or "full_name" not in repo:
-            raise not_a_forge()
+        repo = self._about()
+        if repo["full_name"].lower() != self._config.repo.lower():
+            raise Refused(
+                f"{self._config.repo} is now {one_line(repo['full_name'])}, whose webhooks are refused",
+                "Put the new name in `forge.repo` and `url`.",
+            )
         if not self.token():
             raise Refused(f"There is no login for {self._config.repo}", "Set `forge.token` or `forge.app`.")
         # An App's rights are not shown here.
         if not self._config.app and repo.get("permissions", {}).get("push") is False:
             raise Refused(f"The token may not push to {self._config.repo}", "Give it write access.")
+
+    def _about(self) -> dict[str, Any]:
+        repo = self._api.send("GET", self._repo)
+        if not isinstance(repo, dict) or not isinstance(repo.get("full_name"), str):
+            raise not_a_forge()
+        return repo
+
+    def open_pulls(self) -> list[Pull]:
+        return [
+            read_pull(row) for page in self._api.pages(f"{self._repo}/pulls", state="open") for row in page
+        ]
 
     def pull(self, number: int) -> Pull:
         return read_pull(self._api.send("GET", f"{self._repo}/pulls/{number}"))
@@ -98,14 +112,33 @@ class Forge:
             self.upsert_comment(number, text(comment))
             self._api.send("PATCH", f"{self._repo}/pulls/{number}", {"state": "closed"})
 
+    def discard_pull(self, number: int) -> bool:
+        """Closes it without a word, and says whether it could be deleted too. Only Gitea's admins may."""
+        self._api.send("PATCH", f"{self._repo}/pulls/{number}", {"state": "closed"})
+        if self._api.is_gitea:
+            with suppress(Rejected):
+                self._api.send("DELETE", f"{self._repo}/issues/{number}")
+                return True
+        return False
+
     def set_status(
         self, sha: str, state: Status, description: str, url: str | None, *, context: str = STATUS_CONTEXT
     ) -> None:
-        # GitHub takes 140 characters, none of them beyond three bytes.
-        short = one_line("".join(c if ord(c) < 0x10000 else "?" for c in description), 140)
-        status = {"state": state, "context": context, "description": short}
+        status = {"state": state, "context": context, "description": _short(description)}
         link = {"target_url": url} if url else {}
         self._api.send("POST", f"{self._repo}/statuses/{quote(sha, safe='')}", status | link)
+
+    def status(self, sha: str, context: str) -> tuple[str, str] | None:
+        """The latest state and description."""
+        pages = self._api.pages(f"{self._repo}/commits/{quote(sha, safe='')}/status", under="statuses")
+        found = next((row for page in pages for row in page if row.get("context") == context), None)
+        # Gitea's word is `status`.
+        return (found.get("state") or found["status"], found.get("description") or "") if found else None
+
+    def ensure_status(self, sha: str, state: Status, description: str, *, context: str) -> None:
+        """Writes nothing where the commit has it already."""
+        if self.status(sha, context) != (state, _short(description)):
+            self.set_status(sha, state, description, None, context=context)
 
     def upsert_comment(self, number: int, body: str, *, create: bool = True) -> None:
         """Keeps exactly one comment of ours on the pull request; without `create`, at most one."""
@@ -120,18 +153,24 @@ class Forge:
         if ours and ours[0]["body"] != body:
             self._api.send("PATCH", f"{self._repo}/issues/comments/{ours[0]['id']}", {"body": body})
 
+    def delete_comment(self, number: int) -> None:
+        for comment in self._our_comments(number):
+            self._api.send("DELETE", f"{self._repo}/issues/comments/{comment['id']}")
+
     def _our_comments(self, number: int) -> list[dict[str, Any]]:
+        # Asked before any comment is made, since one that we cannot tell for ours could never be corrected.
+        login = None if self._config.app else self._login
         comments = (row for page in self._api.pages(f"{self._repo}/issues/{number}/comments") for row in page)
         marked = (row for row in comments if (row.get("body") or "").startswith(_COMMENT_MARK))
-        return sorted((row for row in marked if self._wrote(row)), key=lambda row: row["id"])
+        return sorted((row for row in marked if self._wrote(row, login)), key=lambda row: row["id"])
 
-    def _wrote(self, comment: dict[str, Any]) -> bool:
+    def _wrote(self, comment: dict[str, Any], login: str | None) -> bool:
         """Anybody can paste our mark, and could then edit what passes for our verdict."""
         user = comment.get("user") or {}
         if app := self._config.app:
             return bool((comment.get("performed_via_github_app") or {}).get("id") == app.id)
-        if self._login:
-            return bool(user.get("login") == self._login)
+        if login:
+            return bool(user.get("login") == login)
         return bool(user.get("type") == "Bot")
 
     @cached_property
@@ -160,13 +199,18 @@ class Forge:
 
     def _pulls_from(self, branch: str, state: str) -> list[Pull]:
         """Gitea ignores `head` and lists them all, so of closed ones only the newest page is read."""
-        head = f"{self._config.repo.partition('/')[0]}:{branch}"
+        head = f"{self._about()['full_name'].partition('/')[0]}:{branch}"  # a transfer changes the owner
         found: list[Pull] = []
         for page in self._api.pages(f"{self._repo}/pulls", state=state, head=head):
             found += [p for p in map(read_pull, page) if p.request.head_ref == branch and not p.request.fork]
             if found or state == "closed":
                 break
         return found
+
+
+def _short(description: str) -> str:
+    """GitHub takes 140 characters, none of them beyond three bytes."""
+    return one_line("".join(c if ord(c) < 0x10000 else "?" for c in description), 140)
 
 
 def _marked(mark: str, body: str) -> str:

@@ -39,6 +39,10 @@ _NEEDS_A_PERSON = re.compile(
     r"|unable to find remote helper|not a git command|mismatched algorithms|cannot run ssh",
     re.I,
 )
+_MAY_NOT_PUSH = (
+    "Give our account write access to the repo, and its token Gitea's scope write:repository "
+    "or GitHub's permission contents=write."
+)
 
 
 class Transport:
@@ -89,6 +93,8 @@ class Transport:
     def _fault(self, command: str, said: str) -> ChangegateError:
         cause = f"`git {command}` failed for the repo {self._name}: {said[-500:]}"
         if _NEEDS_A_PERSON.search(said) and not _CAN_HEAL.search(said):
+            if command == "push" and re.search(r"error: 403|permission", said, re.I):
+                return Refused(cause, _MAY_NOT_PUSH)
             return Refused(
                 cause, f"Check `repos.{self._name}.url`, and that our login may read and push there."
             )

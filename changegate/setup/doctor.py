@@ -15,6 +15,7 @@ from changegate.repo.plumbing import git_is_missing
 from changegate.repo.sandbox import bubblewrap
 from changegate.review.words import count
 from changegate.runtime import Runtime
+from changegate.setup.trial_writes import notice_trials, try_repo
 from changegate.store.leases import live_workers
 
 
@@ -63,6 +64,9 @@ def _probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
 def _write_probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
     """Each makes the writes that a change will make, on things of its own, and removes those."""
     yield "catalog writes", lambda: runtime.catalog.try_writes()
+    for name in runtime.config.repos:
+        yield f"repo {name} writes", partial(try_repo, runtime, name)
+    yield from notice_trials(runtime.config.notices)
 
 
 def _config(runtime: Runtime) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from typing import Any
 
 import httpx
@@ -17,7 +18,11 @@ _RECONNECT = "Check the app's scopes and the shop's `admin`, then run `changegat
 
 class Throttled(Unavailable):
     def __init__(self, seconds: float) -> None:
-        super().__init__("Shopify's cost limit is used up", f"It refills in {seconds:.0f} seconds.")
+        super().__init__(
+            "Shopify's cost limit is used up",
+            f"It refills in {seconds:.0f} seconds.",
+            retry_after=timedelta(seconds=seconds),
+        )
         self.seconds = seconds
 
 

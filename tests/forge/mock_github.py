@@ -3,9 +3,12 @@
 import json
 import re
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from changegate.forge.api import api_for
 
 REPO = {"id": 1, "full_name": "acme/shop", "permissions": {"push": True}}
 LOSE_THE_REPLY = "lose the reply"
@@ -21,6 +24,8 @@ class MockGitHub:
         self.requests = []  # verb, path and login
         # By verb and the end of a path, good once: (status, body, headers), a callable or LOSE_THE_REPLY.
         self.faults = {}
+        self.name = REPO["full_name"]  # once it differs, the old name is redirected
+        self.write_times = []
 
     def add_pull(self, branch, sha, base="main", fork=False, **fields):
         number = len(self.pulls) + 1
@@ -46,18 +51,29 @@ class MockGitHub:
     def answer(self, verb, path, query, body):
         if len(body.get("body", "")) > 65_536 or len(body.get("description", "")) > 140:
             return _invalid(code="custom", message="body is too long")
-        path = path.removeprefix("/repos/acme/shop")
+        if verb != "GET":
+            self.write_times.append(time.monotonic())
+        if path.startswith("/repos/acme/shop") and self.name != REPO["full_name"]:
+            moved = self.url + path.replace("/repos/acme/shop", "/repositories/1") + "?" * bool(query)
+            location = {"Location": moved + urlencode(query)}
+            return 301 if verb == "GET" else 307, {"message": "Moved Permanently"}, location
+        path = path.removeprefix("/repos/acme/shop").removeprefix("/repositories/1")
         number = int(found[1]) if (found := re.search(r"/(\d+)(/|$)", path)) else 0
         match verb, re.sub(r"/\d+(?=/|$)", "/N", path):
             case "GET", "":
-                return 200, REPO, {}
+                return 200, REPO | {"full_name": self.name}, {}
             case "GET", "/user":
                 return 403, {"message": "Resource not accessible by integration"}, {}
             case "POST", "/app/installations/N/access_tokens":
                 return 201, {"token": "installation-token", "expires_at": "2999-01-01T00:00:00Z"}, {}
             case "GET", "/pulls":
                 wanted = [p for p in self.pulls if p["state"] == query["state"]]
-                return 200, [p for p in wanted if f"acme:{p['head']['ref']}" == query["head"]], {}
+                owner = self.name.partition("/")[0]
+                return (
+                    200,
+                    [p for p in wanted if query.get("head") in (None, f"{owner}:{p['head']['ref']}")],
+                    {},
+                )
             case "POST", "/pulls":
                 return self._create_pull(body)
             case "GET" | "PATCH", "/pulls/N" if number <= len(self.pulls):
@@ -74,6 +90,9 @@ class MockGitHub:
             case "PATCH", "/issues/comments/N":
                 self.comments[number - 1].update(body)
                 return 200, self.comments[number - 1], {}
+            case "GET", _ if sha := re.fullmatch(r"/commits/(\w+)/status", path):
+                latest = {status["context"]: status for status in self.statuses if status["sha"] == sha[1]}
+                return 200, {"statuses": list(latest.values())}, {}
             case "POST", _ if path.startswith("/statuses/"):
                 self.statuses.append({"sha": path.rpartition("/")[2], **body})
                 return 201, {}, {}
@@ -133,3 +152,4 @@ def serve_github():
             yield github
         finally:
             server.shutdown()
+            api_for.cache_clear()  # a later mock may get the same port

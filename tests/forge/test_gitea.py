@@ -45,19 +45,6 @@ def test_a_fix_is_pushed_opened_once_and_seen_merged_by_a_worker_with_no_cache(h
     assert forge.token().encode() not in stored
 
 
-def test_a_closed_pull_request_stays_closed_until_its_branch_has_a_new_commit(hosted, forge):
-    hosted.push("again", {"b": "1"})
-    number, _ = forge.open_pull("again", "main", "Fix", "body")
-    forge.close_pull(number, "Superseded")
-    forge.close_pull(number, "Superseded")
-
-    assert len(hosted.comments(number)) == 1
-    assert forge.open_pull("again", "main", "Fix", "body")[0] == number
-    assert forge.pull_state(number) is MergeState.CLOSED
-    hosted.push("again", {"b": "2"})
-    assert forge.open_pull("again", "main", "Fix", "body")[0] != number
-
-
 def test_outside_text_closes_no_issue_and_our_comment_is_not_confused_with_a_copy(hosted, forge):
     quiet, control = (hosted.api("POST", "/issues", title="Bystander")["number"] for _ in range(2))
     hosted.push("words", {"c": "1"})

@@ -13,6 +13,7 @@ from changegate.embedded.ports import claim_port
 from changegate.errors import Unavailable
 from changegate.notices.letters import letters
 from changegate.notices.send import send
+from changegate.setup.trial_writes import notice_trials
 from tests.forge.views import DESK, finding, view
 from tests.support.programs import program
 from tests.support.running import eventually
@@ -83,3 +84,15 @@ def test_a_refusal_names_the_servers_reason_and_not_the_password(mailpit, wrong,
     with pytest.raises(Unavailable, match=cause) as refused:
         send(mailpit.address(**wrong), "Title", "Body")
     assert "-word" not in str(refused.value) and mailpit.take() == []
+
+
+def test_the_doctor_sends_one_trial_to_each_address(mailpit):
+    shared, other = mailpit.address(), mailpit.address(to="lead@example.com")
+    trials = dict(notice_trials(NoticeConfig(owners={"growth": shared}, fallback=shared, escalation=other)))
+    assert trials.keys() == {"notice growth", "notice escalation"} and all(
+        trial() for trial in trials.values()
+    )
+    assert sorted(mail["To"][0]["Address"] for mail in mailpit.take()) == [
+        "finance@example.com",
+        "lead@example.com",
+    ]
