@@ -78,6 +78,7 @@ def describe(
             ),
             labels=named,
             authority=standing.authority,
+            projection=standing.projection,
             criticality=standing.criticality,
             customer_facing=standing.customer_facing,
             simulated=any(label.lower() == word.lower() for label in named for word in vocabulary.simulated),

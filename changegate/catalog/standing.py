@@ -14,6 +14,7 @@ from changegate.model.review import Gap, Severity
 @dataclass
 class Stakes:
     authority: bool = False
+    projection: bool = False
     criticality: Severity | None = None
     customer_facing: bool | None = None
     gaps: tuple[Gap, ...] = ()
@@ -38,10 +39,13 @@ def standing_of(urn: str, name: str, twins: Iterable[Record], vocabulary: Vocabu
                 if property_name == id_of(vocabulary.authority):
                     if value == vocabulary.source_of_truth:
                         standing.authority = True
+                    elif word == vocabulary.projection.lower():
+                        standing.projection = True
                     else:
                         # A near miss may be a second authority, so it blocks until it is settled.
                         meant = _letters(value) == _letters(vocabulary.source_of_truth)
-                        malformed(property_name, value, repr(vocabulary.source_of_truth), blocking=meant)
+                        known = f"{vocabulary.source_of_truth!r} or {vocabulary.projection!r}"
+                        malformed(property_name, value, known, blocking=meant)
                 elif property_name == id_of(vocabulary.criticality):
                     if word not in list(Severity):
                         malformed(property_name, value, "critical, high, medium or low")

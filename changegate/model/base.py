@@ -4,13 +4,18 @@ import hashlib
 import json
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_jsonable_python
 
 
 class Frozen(BaseModel):
     # Schemas are built on first use, which keeps short commands quick.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def omitted_at(default: Any) -> Any:
+    """A field that is left out while it has its default, so that older records keep their digests."""
+    return Field(default=default, exclude_if=lambda value: value == default)
 
 
 class OfKind(Frozen):

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any, ClassVar
 
-from changegate.model.base import Frozen
+from changegate.model.base import Frozen, omitted_at
 from changegate.model.review import Gap, Severity
 
 
@@ -12,6 +12,7 @@ class Vocabulary(Frozen):
 
     authority: str = "changegate.authority"
     source_of_truth: str = "source_of_truth"
+    projection: str = omitted_at("projection")  # as an authority: an internal copy of the source
     criticality: str = "changegate.criticality"
     customer_facing: str = "changegate.customer_facing"
     simulated: tuple[str, ...] = ("simulated",)
@@ -63,6 +64,7 @@ class Asset(Frozen):
     owners: tuple[str, ...] = ()  # URNs of users and groups
     labels: tuple[str, ...] = ()
     authority: bool = False
+    projection: bool = omitted_at(False)
     criticality: Severity | None = None
     customer_facing: bool | None = None
     simulated: bool = False

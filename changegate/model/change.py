@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import model_validator
 
-from changegate.model.base import Frozen, OfKind
+from changegate.model.base import Frozen, OfKind, omitted_at
 from changegate.model.commerce import Aspect, Fact
 from changegate.model.review import Gap
 from changegate.model.schema import Migration, Op
@@ -52,6 +52,8 @@ class CommerceChange(Change):
     items: tuple[ItemChange, ...] = ()
     whole_shop: bool = False  # also answers for standing drift and unmatched items
     gaps: tuple[Gap, ...] = ()  # what the delivery left out and could not be fetched
+    # It came from an export of the shop's whole range, so it answers for entries that are none of its items.
+    whole_range: bool = omitted_at(False)
 
     def summary(self) -> Summary:
         if self.whole_shop:

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from changegate.model.base import Frozen, digest
+from changegate.model.base import Frozen, digest, omitted_at
 
 
 class Severity(StrEnum):
@@ -121,6 +121,7 @@ class Finding(Frozen):
     line: int | None = None
     patchable: bool = False
     corroboration: tuple[str, ...] = ()  # failing assertions on the asset
+    all_items: tuple[str, ...] = omitted_at(())  # where one fault concerns many items
 
     @property
     def key(self) -> str:

@@ -1,9 +1,11 @@
-"""Unified diffs that stay linear on feeds of a million lines."""
+"""Unified diffs that stay linear on feeds of a million items, and hold only the lines that they show."""
 
 import difflib
 import gzip
 import io
 from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from changegate.model.plan import FileChange
 from changegate.review.encoding import text_of
@@ -11,9 +13,16 @@ from changegate.review.encoding import text_of
 CONTEXT = 3
 # difflib is quadratic at worst, so it only ever sees this many lines of each side at once.
 WINDOW = 64
-STRIDE = 256
+STRIDES = (4096, 256, 16, 1)  # in bytes, for skipping what is the same
 
-Span = tuple[int, int, int, int]  # old start, old end, new start, new end
+
+class Difference(NamedTuple):
+    old_line: int  # the lines before it
+    new_line: int
+    start: int  # of the removed bytes
+    end: int
+    removed: list[bytes]
+    added: list[bytes]
 
 
 def unified_diff(files: Sequence[FileChange]) -> str | None:
@@ -24,66 +33,78 @@ def unified_diff(files: Sequence[FileChange]) -> str | None:
             parts.append(f"# repo {file.repo}\n")
         parts.append("--- /dev/null\n" if file.before is None else f"--- a/{file.path}\n")
         parts.append("+++ /dev/null\n" if file.after is None else f"+++ b/{file.path}\n")
-        parts.extend(_hunks(_lines(file.before), _lines(file.after)))
+        parts.extend(_hunks(_readable(file.before), _readable(file.after)))
     return b"".join(p if isinstance(p, bytes) else p.encode() for p in parts).decode(errors="replace") or None
 
 
-def _lines(content: bytes | None) -> list[bytes]:
+def _readable(content: bytes | None) -> bytes:
     """Packed and UTF-16 files are shown as the text that they hold."""
     content = content or b""
     if content.startswith(b"\x1f\x8b"):
         content = gzip.decompress(content)
-    if b"\0" in content[:4]:
-        content = text_of(content).encode()
-    return io.BytesIO(content).readlines()
+    return text_of(content).encode() if b"\0" in content[:4] else content
 
 
-def _differences(old: list[bytes], new: list[bytes]) -> Iterator[Span]:
-    i = j = 0
-    while i < len(old) or j < len(new):
-        while i + STRIDE <= len(old) and old[i : i + STRIDE] == new[j : j + STRIDE]:
-            i, j = i + STRIDE, j + STRIDE
-        while i < len(old) and j < len(new) and old[i] == new[j]:
-            i, j = i + 1, j + 1
-        if i == len(old) and j == len(new):
+def _lines(content: bytes, start: int, most: int) -> list[bytes]:
+    stream = io.BytesIO(content)
+    stream.seek(start)
+    return list(islice(stream, most))
+
+
+def _differences(old: bytes, new: bytes) -> Iterator[Difference]:
+    i = j = old_line = new_line = 0
+    while True:
+        same = 0
+        for stride in STRIDES:
+            while (part := old[i + same : i + same + stride]) and part == new[j + same : j + same + stride]:
+                same += len(part)
+        if i + same == len(old) and j + same == len(new):
             return
-        skip_old, skip_new = _until_they_agree(old, new, i, j)
-        yield i, i + skip_old, j, j + skip_new
-        i, j = i + skip_old, j + skip_new
+        same = max(old.rfind(b"\n", i, i + same) + 1 - i, 0)
+        skipped = old.count(b"\n", i, i + same)
+        i, j, old_line, new_line = i + same, j + same, old_line + skipped, new_line + skipped
+        removed, added = _until_they_agree(old, new, i, j)
+        end = i + sum(map(len, removed))
+        yield Difference(old_line, new_line, i, end, removed, added)
+        i, j = end, j + sum(map(len, added))
+        old_line, new_line = old_line + len(removed), new_line + len(added)
 
 
-def _until_they_agree(old: list[bytes], new: list[bytes], i: int, j: int) -> tuple[int, int]:
-    if i + 1 < len(old) and j + 1 < len(new) and old[i + 1 : i + 3] == new[j + 1 : j + 3]:
-        return 1, 1
-    ahead_old, ahead_new = old[i : i + WINDOW], new[j : j + WINDOW]
+def _until_they_agree(old: bytes, new: bytes, i: int, j: int) -> tuple[list[bytes], list[bytes]]:
+    ahead_old, ahead_new = _lines(old, i, 3), _lines(new, j, 3)
+    if ahead_old[1:] and ahead_old[1:] == ahead_new[1:]:
+        return ahead_old[:1], ahead_new[:1]
+    ahead_old, ahead_new = _lines(old, i, WINDOW), _lines(new, j, WINDOW)
     first = difflib.SequenceMatcher(None, ahead_old, ahead_new, autojunk=False).get_matching_blocks()[0]
-    return first.a, first.b
+    return ahead_old[: first.a], ahead_new[: first.b]
 
 
-def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
-    group: list[Span] = []
-    for span in _differences(old, new):
-        if group and span[0] - group[-1][1] > 2 * CONTEXT:
-            yield from _hunk(old, new, group)
+def _hunks(old: bytes, new: bytes) -> Iterator[bytes]:
+    group: list[Difference] = []
+    for difference in _differences(old, new):
+        if group and difference.old_line - group[-1].old_line - len(group[-1].removed) > 2 * CONTEXT:
+            yield from _hunk(old, group)
             group = []
-        group.append(span)
+        group.append(difference)
     if group:
-        yield from _hunk(old, new, group)
+        yield from _hunk(old, group)
 
 
-def _hunk(old: list[bytes], new: list[bytes], group: list[Span]) -> Iterator[bytes]:
-    lead = min(CONTEXT, group[0][0])
-    tail = min(CONTEXT, len(old) - group[-1][1])
-    position = group[0][0] - lead
-    old_range = _range(position, group[-1][1] + tail)
-    new_range = _range(group[0][2] - lead, group[-1][3] + tail)
+def _hunk(old: bytes, group: list[Difference]) -> Iterator[bytes]:
+    first, last = group[0], group[-1]
+    lead, position = min(CONTEXT, first.old_line), first.start
+    for _ in range(lead):
+        position = old.rfind(b"\n", 0, position - 1) + 1
+    tail = _lines(old, last.end, CONTEXT)
+    old_range = _range(first.old_line - lead, last.old_line + len(last.removed) + len(tail))
+    new_range = _range(first.new_line - lead, last.new_line + len(last.added) + len(tail))
     yield f"@@ -{old_range} +{new_range} @@\n".encode()
-    for old_start, old_end, new_start, new_end in group:
-        yield from _marked(b" ", old[position:old_start])
-        yield from _marked(b"-", old[old_start:old_end])
-        yield from _marked(b"+", new[new_start:new_end])
-        position = old_end
-    yield from _marked(b" ", old[position : position + tail])
+    for difference in group:
+        yield from _marked(b" ", io.BytesIO(old[position : difference.start]).readlines())
+        yield from _marked(b"-", difference.removed)
+        yield from _marked(b"+", difference.added)
+        position = difference.end
+    yield from _marked(b" ", tail)
 
 
 def _range(start: int, end: int) -> str:
