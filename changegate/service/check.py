@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from changegate.config.settings import Config
 from changegate.config.state import CATALOG_DB, embedded_addresses
@@ -55,17 +55,19 @@ def _opener(
     if catalog is not None and not isinstance(catalog, str):
         return lambda: catalog
     if not catalog and not _has_catalog(config):
-        if needed:
-            raise BadInput(
-                "There is no catalog to ask",
-                "Pass --catalog, set `catalog.url`, or run `catalog load`. "
-                "A PostgreSQL migration needs none with --rehearse.",
-            )
-        return None
+        return _no_catalog if needed else None
     opener = cache(lambda: stack.enter_context(open_catalog(config, catalog)))
     if catalog and not _is_url(catalog) and not Path(catalog).exists():
         opener()  # a mistyped name is an error, whether or not this change needs a lookup
     return opener
+
+
+def _no_catalog() -> NoReturn:
+    raise BadInput(
+        "There is no catalog to ask",
+        "Pass --catalog, set `catalog.url`, or run `catalog load`. "
+        "A PostgreSQL migration needs none with --rehearse.",
+    )
 
 
 def _has_catalog(config: Config) -> bool:

@@ -49,13 +49,8 @@ def discover(tree: Tree) -> dict[str, Any]:
         ]
     if project:
         found["dbt"] = {"dir": project}
-        settings = dbt_settings(tree, project)
-        for key, default in _DBT_FOLDERS.items():
-            listed = settings.get(key)
-            folders = [
-                normpath(f"{project}/{f}") for f in (listed if isinstance(listed, list) else [default])
-            ]
-            allow += [f"{folder}/**" for folder in folders if any(p.startswith(f"{folder}/") for p in paths)]
+        folders = [normpath(f"{project}/{f}") for f in _dbt_folders(tree, project, _DBT_FOLDERS)]
+        allow += [f"{folder}/**" for folder in folders if any(p.startswith(f"{folder}/") for p in paths)]
     if dialect := _dialect(tree, migrations, project):
         found["dialect"] = dialect
     return {**found, "allow": allow} if allow else found
@@ -63,7 +58,33 @@ def discover(tree: Tree) -> dict[str, Any]:
 
 def own_paths(tree: Tree) -> list[str]:
     """Without installed packages and build output."""
-    return sorted(path for path in tree.paths() if _FOREIGN.isdisjoint(path.split("/")[:-1]))
+    return sorted(path for path in tree.paths() if not is_foreign(path))
+
+
+def is_foreign(path: str) -> bool:
+    return not _FOREIGN.isdisjoint(path.split("/")[:-1])
+
+
+def dbt_sources(tree: Tree, project: str | None) -> list[str]:
+    """Patterns of the files that decide what a dbt project builds; with none named, of every project."""
+    files = [path for path in own_paths(tree) if basename(path) == "dbt_project.yml"]
+    return [
+        normpath(f"{home}/{source}")
+        for home in ([project] if project else [dirname(file) or "." for file in files])
+        for folder in _dbt_folders(tree, home, _DBT_FOLDERS | {"macro-paths": "macros"})
+        for source in (
+            "dbt_project.yml",
+            *(f"{folder}/**/*.{end}" for end in ("sql", "py", "yml", "yaml", "csv")),
+        )
+    ]
+
+
+def _dbt_folders(tree: Tree, project: str, defaults: dict[str, str]) -> list[str]:
+    settings = dbt_settings(tree, project)
+    listed = (
+        settings[key] if isinstance(settings.get(key), list) else [usual] for key, usual in defaults.items()
+    )
+    return [str(folder) for folders in listed for folder in folders]
 
 
 def migration_folder(paths: list[str]) -> str | None:

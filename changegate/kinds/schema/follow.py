@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from changegate.errors import Refused
-from changegate.kinds.schema.pull_files import is_migration
+from changegate.kinds.schema.migration_paths import is_migration
 from changegate.model.base import sha256
 from changegate.model.change import PullRequest, SchemaChange
 from changegate.model.outcome import MergeState

@@ -13,7 +13,10 @@ from changegate.model.change import MigrationFile, SchemaChange
 from changegate.model.review import Gap
 from changegate.model.schema import Migration
 from changegate.repo.tree import Tree
+from changegate.review.words import some
 from changegate.schema.manifests import changes_between, is_manifest
+from changegate.schema.migrations.bookkeeping import is_bookkeeping
+from changegate.schema.migrations.dialects import require_dialect
 from changegate.schema.migrations.files import in_running_order, is_code
 from changegate.schema.migrations.read import read_migrations
 from changegate.schema.migrations.tracker import gap_at
@@ -46,6 +49,8 @@ def read_change(
     now: datetime,
 ) -> SchemaChange:
     settings = config.repos.get(repo or "")
+    bookkeeping = [name for name, _ in files if is_bookkeeping(name)]
+    files = [file for file in files if file[0] not in bookkeeping]
     manifests = [content for _, content in files if is_manifest(content)]
     if manifests and not len(manifests) == len(files) == 2:
         raise BadInput(
@@ -64,6 +69,7 @@ def read_change(
         migration=migration,
         files=tuple(MigrationFile(path=name, digest=sha256(content)) for name, content in files),
         from_dbt=bool(manifests),
+        not_examined=(f"the migration tool's own files ({some(bookkeeping)})",) if bookkeeping else (),
     )
 
 
@@ -80,6 +86,8 @@ def _read(
     files: Sequence[tuple[str, bytes]], settings: RepoConfig | None, tree: Tree | None, dialect: str | None
 ) -> Migration:
     command = settings.migrations.render if settings and settings.migrations else None
+    if not files:
+        return Migration(dialect=dialect and require_dialect(dialect))
     if not command:
         return read_migrations(files, dialect)
     scripts: dict[str, bytes] = {}

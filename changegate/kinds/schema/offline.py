@@ -1,16 +1,21 @@
 """A schema change and its evidence with no store and no workflow, for `check` and the agent tools."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
+from changegate.config.settings import Config
 from changegate.kinds.file_names import name_in
 from changegate.kinds.protocol import OpenCatalog, Submission
 from changegate.kinds.schema.evidence import gather
 from changegate.kinds.schema.intake import read_change, repo_for_migration
 from changegate.kinds.schema.kind import KIND
+from changegate.kinds.schema.since import BranchFiles, changed_since
 from changegate.model.catalog import ToolCall
 from changegate.model.change import SchemaChange
-from changegate.model.evidence import UNCONFIGURED, SchemaEvidence
+from changegate.model.evidence import UNCONFIGURED, RepoLayout, SchemaEvidence
 from changegate.model.review import Phase
+from changegate.repo.branch import top_of
 from changegate.repo.tree import FolderTree, Tree
 from changegate.runtime import Runtime
 
@@ -18,11 +23,17 @@ from changegate.runtime import Runtime
 def preview(
     runtime: Runtime, catalog: OpenCatalog | None, submission: Submission, calls: list[ToolCall]
 ) -> tuple[SchemaChange, SchemaEvidence]:
+    if submission.since is not None and not submission.folder:
+        submission = replace(submission, folder=_work_tree(runtime.config, submission))
     config, folder = runtime.config, submission.folder
     home, tree = home_of(runtime, submission)
+    settings, branch = config.repos.get(home or ""), BranchFiles()
+    if submission.since is not None and folder and tree:
+        branch = changed_since(submission.since, folder, tree, settings)
     root = folder or (config.repos[home].url if home else None)
+    named = [(name_in(root, name), content) for name, content in submission.files]
     change = read_change(
-        [(name_in(root, name), content) for name, content in submission.files],
+        named + [file for file in branch.migrations if file not in named],
         config=config,
         repo=home,
         tree=tree,
@@ -30,12 +41,29 @@ def preview(
         origin="check",
         now=datetime.now(UTC),
     )
+    change = branch.added_to(change, submission.dialect or (settings.dialect if settings else None))
     evidence = evidence_for(runtime, catalog, change, tree, calls)
     declared = {
         "all_consumers_known": submission.all_consumers_known or evidence.all_consumers_known,
         "from_fork": submission.from_fork,
+        "layouts": tuple(_knowing_unmerged(layout, home, branch) for layout in evidence.layouts),
     }
     return change, evidence.model_copy(update=declared)
+
+
+def _work_tree(config: Config, submission: Submission) -> Path:
+    """The configured repo where that is a folder, else the git repo that we stand in."""
+    here = Path.cwd()
+    repo = repo_for_migration(config, submission.repo, str(here / "x"))
+    return Path(config.repos[repo].url) if repo and Path(config.repos[repo].url).is_dir() else top_of(here)
+
+
+def _knowing_unmerged(layout: RepoLayout, home: str | None, branch: BranchFiles) -> RepoLayout:
+    """A work tree alone does not say which of its migrations a draft may still replace."""
+    added = dict(branch.migrations) if layout.repo == home else {}
+    return layout.model_copy(
+        update={"merged_migrations": tuple(p for p in layout.merged_migrations if p not in added)}
+    )
 
 
 def home_of(runtime: Runtime, submission: Submission) -> tuple[str | None, Tree | None]:

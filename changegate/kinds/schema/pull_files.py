@@ -1,12 +1,11 @@
 """Sorts the files of a pull request: what needs a review, and what a person has already approved."""
 
-import posixpath
-import re
 from dataclasses import dataclass, field
 
 from sqlmodel import Session
 
 from changegate.config.repos import RepoConfig
+from changegate.kinds.schema.migration_paths import all_below, is_migration, is_repeatable
 from changegate.model.base import sha256
 from changegate.model.change import PullRequest, SchemaChange
 from changegate.model.plan import Plan
@@ -18,16 +17,11 @@ from changegate.repo.git import Repo, branch_ref
 from changegate.review.names import OUR_BRANCHES
 from changegate.review.paths import matches
 from changegate.schema.migrations.files import is_code, is_rollback
+from changegate.schema.migrations.rewrites import Rewrite
 from changegate.store import blobs, changes
 from changegate.store.approved import PushRow, approved_by
 from changegate.store.database import Database
 
-# What migration tools keep beside the migrations, and never run.
-_BOOKKEEPING = re.compile(
-    r"(^|/)(\.[^/]*|README|__init__\.py|meta/[^/]*\.json)$|\.(md|txt|toml|lock|sum|mako|Designer\.cs)$"
-    r"|ModelSnapshot\.cs$|snapshot\.json$"
-)
-_MEANT_TO_BE_EDITED = re.compile(r"(^|/)[RA]__[^/]*$")  # Flyway's and schemachange's repeatable scripts
 _DBT_SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv", ".jinja", ".j2")
 
 
@@ -37,33 +31,24 @@ class PullFiles:
     before: CommitTree  # where the branch left its base
     migrations: list[str] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
+    rewrites: list[Rewrite] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     approved_in: set[str] = field(default_factory=set)  # the changes whose fixes the head holds
 
     @property
     def need_review(self) -> bool:
-        return bool(self.migrations or self.models or self.gaps)
+        return bool(self.migrations or self.models or self.rewrites or self.gaps)
 
 
 def is_ours(pull: PullRequest) -> bool:
     return not pull.fork and pull.head_ref.startswith(OUR_BRANCHES)
 
 
-def is_migration(config: RepoConfig, path: str) -> bool:
-    if not config.migrations or _BOOKKEEPING.search(path):
-        return False
-    return matches(path, config.migrations.paths or [_all_below(config.migrations.dir)])
-
-
 def _is_model(config: RepoConfig, path: str) -> bool:
     if not config.dbt or not config.dbt.compile or not path.endswith(_DBT_SUFFIXES):
         return False
     others = [".*", config.migrations.contract_dir if config.migrations else "changegate"]
-    return matches(path, [_all_below(config.dbt.dir)]) and not matches(path, others)
-
-
-def _all_below(folder: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, "**"))
+    return matches(path, [all_below(config.dbt.dir)]) and not matches(path, others)
 
 
 def sort_files(db: Database, repo: Repo, pull: PullRequest) -> PullFiles:
@@ -80,9 +65,9 @@ def sort_files(db: Database, repo: Repo, pull: PullRequest) -> PullFiles:
         content = head.read(path)
         if migration and is_rollback(path):
             continue
-        if migration and path in merged.entries and not _MEANT_TO_BE_EDITED.search(path):
-            if content != merged.read(path):  # else only its mode changed
-                files.gaps.append(_rewritten(path, deleted=path not in head.entries))
+        if migration and path in merged.entries and not is_repeatable(path):
+            rewrite = Rewrite(path, merged.read(path) or b"", content)
+            files.rewrites += [] if rewrite.is_harmless else [rewrite]
         elif content is not None and (approvers := _approvers(db, repo, pull, path, content)):
             files.approved_in |= approvers
         elif not migration:
@@ -98,14 +83,6 @@ def sort_files(db: Database, repo: Repo, pull: PullRequest) -> PullFiles:
 
 def unread(path: str, why: str) -> Gap:
     return Gap(reason=f"{path}: {why.rstrip('.')}.", subject=path, blocking=True, file=path)
-
-
-def _rewritten(path: str, *, deleted: bool) -> Gap:
-    return unread(
-        path,
-        f"this migration is already merged, and the pull request {'deletes' if deleted else 'edits'} it. "
-        "Databases that ran it will differ from those that did not. Restore it and add a new one, or attest",
-    )
 
 
 def _approvers(db: Database, repo: Repo, pull: PullRequest, path: str, content: bytes) -> set[str]:

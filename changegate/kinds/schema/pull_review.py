@@ -11,7 +11,8 @@ from changegate.config.repos import RepoConfig
 from changegate.errors import BadInput, Refused
 from changegate.forge.client import Forge, Status
 from changegate.forge.pulls import Pull
-from changegate.kinds.schema.pull_files import PullFiles, is_migration, is_ours, sort_files, unread
+from changegate.kinds.schema.migration_paths import is_migration
+from changegate.kinds.schema.pull_files import PullFiles, is_ours, sort_files, unread
 from changegate.kinds.schema.pull_status import status_context
 from changegate.model.change import PullRequest, SchemaChange
 from changegate.model.outcome import MergeState
@@ -20,6 +21,7 @@ from changegate.model.schema import Migration, Op
 from changegate.review.inert import text
 from changegate.review.names import OUR_BRANCHES
 from changegate.runtime import Runtime
+from changegate.schema.migrations.rewrites import with_rewrites
 from changegate.store import changes
 from changegate.store.changes import ChangeRecord
 from changegate.store.database import now
@@ -133,7 +135,10 @@ def _read(runtime: Runtime, name: str, pull: PullRequest, files: PullFiles) -> S
             gaps += [*edit.migration.gaps, *_beside_a_migration(edit)]
         else:
             change = edit.model_copy(update={"from_dbt": True})
-    return _with_gaps(change, gaps).model_copy(update={"pull_request": pull})
+    migration = with_rewrites(
+        _with_gaps(change, gaps).migration, files.rewrites, runtime.config.repo(name).dialect
+    )
+    return change.model_copy(update={"migration": migration, "pull_request": pull})
 
 
 def _manifests(config: RepoConfig, pull: PullRequest, files: PullFiles) -> list[tuple[str, bytes]]:

@@ -2,6 +2,8 @@
 
 from pathlib import PurePath
 
+from changegate.schema.migrations.bookkeeping import is_bookkeeping
+
 _MIGRATION_SUFFIXES = {
     ".sql",
     ".ddl",
@@ -32,7 +34,7 @@ _SQL_WORDS = (
 
 
 def is_schema_file(name: str, content: bytes) -> bool:
-    if PurePath(name).suffix.lower() in _MIGRATION_SUFFIXES:
+    if PurePath(name).suffix.lower() in _MIGRATION_SUFFIXES or is_bookkeeping(name):
         return True
     # Dropping the zero bytes makes UTF-16 readable enough.
     start = content[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
