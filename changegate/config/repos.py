@@ -4,7 +4,7 @@ from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 
-from pydantic import SecretStr
+from pydantic import PositiveInt, SecretStr
 from pydantic.json_schema import SkipJsonSchema
 
 from changegate.model.base import Frozen
@@ -33,6 +33,15 @@ class MigrationsConfig(Frozen):
     paths: tuple[str, ...] = ()  # patterns of migration files; unset: all below `dir`
     render: Command | None = None  # prints the SQL of a migration written in code
     contract_dir: str = "changegate"
+
+
+class RehearsalConfig(Frozen):
+    postgres: int | None = (
+        None  # the oldest major version that will do; unset: as the repo's Compose files say
+    )
+    setup: tuple[str, ...] = ()  # SQL files of the repo that run before the first migration
+    timeout: Duration = timedelta(minutes=10)
+    disk_mb: PositiveInt = 2048
 
 
 class DbtConfig(Frozen):
@@ -76,4 +85,5 @@ class RepoConfig(Frozen):
     accept: AcceptPolicy = AcceptPolicy.ALLOW  # what a `-- changegate: accept` comment may do
     tables: TableScope = TableScope()
     migrations: MigrationsConfig | None = None
+    rehearse: RehearsalConfig | bool = False  # apply each migration to a throw-away PostgreSQL
     dbt: DbtConfig | None = None

@@ -2,11 +2,13 @@
 
 import ctypes
 import json
+import pwd
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from changegate.errors import Unavailable
@@ -31,10 +33,13 @@ class Child:
         *,
         env: Mapping[str, str],
         keep_open: Sequence[int] = (),
+        user: pwd.struct_passwd | None = None,
+        last_signal: signal.Signals = signal.SIGKILL,  # what it gets when its parent dies
     ) -> None:
         self.name = name
         self.log = logs / f"{name}.log"
         self._command, self._env, self._keep_open = command, env, keep_open
+        self._user, self._last_signal = user, last_signal
         self.start()
 
     def start(self) -> None:
@@ -51,7 +56,10 @@ class Child:
                 pass_fds=self._keep_open,
                 # Ctrl-C reaches the parent alone, which stops its children in order.
                 process_group=0,
-                preexec_fn=_die_with_parent,
+                preexec_fn=partial(_die_with_parent, self._last_signal),
+                user=self._user and self._user.pw_uid,
+                group=self._user and self._user.pw_gid,
+                extra_groups=[] if self._user else None,
             )
 
     @property
@@ -88,6 +96,6 @@ class Child:
             self.process.wait()
 
 
-def _die_with_parent() -> None:
+def _die_with_parent(last_signal: signal.Signals) -> None:
     if _prctl:
-        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        _prctl(_PR_SET_PDEATHSIG, last_signal)

@@ -19,7 +19,10 @@ def find_program(name: str, package: str) -> Path:
     """`name` from PATH, else from the conda-forge package that `package` (a match spec) selects."""
     if on_path := shutil.which(name):
         return Path(on_path)
-    prefix = cache_dir() / package.split()[0]
+    return fetch_package(package, cache_dir() / package.split()[0]) / "bin" / name
+
+
+def fetch_package(package: str, prefix: Path) -> Path:
     complete = prefix / ".complete"
     prefix.mkdir(parents=True, exist_ok=True)
     with (prefix / ".lock").open("w") as lock:
@@ -30,10 +33,10 @@ def find_program(name: str, package: str) -> Path:
             except Exception as error:  # rattler's errors share no base class
                 raise Unavailable(
                     f"Could not fetch {package} from conda-forge: {error}",
-                    f"Check the network, or install `{name}` yourself and put it on PATH.",
+                    "Check the network, or install it yourself and put it on PATH.",
                 ) from error
             complete.touch()
-    return prefix / "bin" / name
+    return prefix
 
 
 async def _install(package: str, prefix: Path) -> None:

@@ -8,6 +8,7 @@ from pydantic import Field
 from changegate.model.base import Frozen, OfKind
 from changegate.model.catalog import Lineage, Vocabulary
 from changegate.model.commerce import Aspect, Fact, ShopTerms, Surface
+from changegate.model.rehearsal import Rehearsal
 from changegate.model.review import AcceptPolicy, Attestation, Gap, Phase
 
 UNCONFIGURED = "."  # the name of a work tree that is no repo of the config
@@ -87,6 +88,7 @@ class SchemaEvidence(Evidence):
     lineages: dict[str, Lineage] = {}  # by an operation's `table`; absent where it was not found
     layouts: tuple[RepoLayout, ...] = ()
     documents: tuple[Document, ...] = ()  # migrations, dbt files and other SQL that names a table
+    rehearsal: Rehearsal | None = Field(default=None, exclude_if=lambda rehearsal: rehearsal is None)
 
     def traced(self) -> list[Lineage]:
         return list(self.lineages.values())

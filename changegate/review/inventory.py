@@ -42,6 +42,12 @@ class Inventory:
         self._checked[sort].setdefault(subject)
         self._settled[sort].add(subject)
 
+    def overrule(self, sort: str, subject: str, how: str) -> list[Gap]:
+        """Better evidence answers what an earlier claim left open. Gives the gaps that this closes."""
+        self._checked[sort][subject] = how
+        self._unknown[sort].discard(subject)
+        return self._gaps[sort].pop(subject, [])
+
     def left_out(self, sort: str, subject: str, setting: str) -> None:
         self._checked[sort].setdefault(subject)
         self._left_out[sort].add(subject)

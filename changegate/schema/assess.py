@@ -12,6 +12,8 @@ from changegate.schema.examiners.consumers import examine_consumers, examine_con
 from changegate.schema.examiners.operations import examine_new_tables, examine_operations
 from changegate.schema.examiners.owners import examine_owners
 from changegate.schema.examiners.reading import examine_files, examine_statements, place_reading_gaps
+from changegate.schema.examiners.rehearsal import examine_rehearsal
+from changegate.schema.rehearsal.effects import as_rehearsed
 
 # In order. The last two act on the findings and holdouts of all before them.
 EXAMINERS: tuple[Callable[[Examination], None], ...] = (
@@ -22,12 +24,14 @@ EXAMINERS: tuple[Callable[[Examination], None], ...] = (
     examine_operations,
     examine_removal_rules,
     examine_consumers,
+    examine_rehearsal,
     examine_owners,
     examine_contract,
 )
 
 
 def assess(change: SchemaChange, evidence: SchemaEvidence) -> Assessment:
+    change = as_rehearsed(change, evidence.rehearsal, evidence.phase)
     examination = Examination(change, evidence)
     for examine in EXAMINERS:
         examine(examination)

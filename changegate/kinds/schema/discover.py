@@ -26,6 +26,11 @@ _FOREIGN = {
 _FOLDER = re.compile(r"(.*?(?:^|/)(?:migrations?|migrate|changelogs?|schemachange))/", re.IGNORECASE)
 _VERSIONED = re.compile(r"V\d[\d._]*__.+\.sql|\d+_.+\.up\.sql", re.IGNORECASE)
 _PRISMA_PROVIDER = re.compile(rb'provider\s*=\s*"(\w+)"')
+_NAMES_A_SERVER = re.compile(r"compose[^/]*\.ya?ml$|^\.github/workflows/|supabase/config\.toml$")
+_POSTGRES_IMAGE = re.compile(
+    rb"(?m)^[^#\n]*(?:image:.*(?:postgres|postgresql|postgis|pgvector|pgautoupgrade):(?:pg)?"
+    rb"|major_version = )([12]\d)\b"
+)
 _DBT_FOLDERS = {
     "model-paths": "models",
     "seed-paths": "seeds",
@@ -101,6 +106,12 @@ def migration_folder(paths: list[str]) -> str | None:
         elif _VERSIONED.fullmatch(basename(path)) and dirname(path):
             folders[dirname(path)] += 1
     return folders.most_common(1)[0][0] if folders else None
+
+
+def postgres_version(tree: Tree) -> int | None:
+    """The newest major version that the repo's Compose files, workflows or Supabase settings name."""
+    texts = (tree.read(path) or b"" for path in own_paths(tree) if _NAMES_A_SERVER.search(path))
+    return max((int(major) for text in texts for major in _POSTGRES_IMAGE.findall(text)), default=None)
 
 
 def dbt_folder(paths: list[str]) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from changegate.config.repos import RehearsalConfig
 from changegate.config.settings import Config
 from changegate.errors import Refused, Unavailable
 from changegate.kinds.protocol import OpenCatalog
@@ -31,8 +32,35 @@ def gather(
     attestations: Iterable[Attestation],
     now: datetime,
     calls: list[ToolCall],
+    rehearse: bool = False,
 ) -> SchemaEvidence:
     """`trees` is by repo. For a pull request it holds the head, and the base under `<repo>@base`."""
+    attested = tuple(attestations)
+
+    def traced(change: SchemaChange) -> SchemaEvidence:
+        return _trace_and_read(change, config, catalog, trees, phase, attested, now, calls)
+
+    home = change.repo or ""
+    settings = (config.repos[home].rehearse if home in config.repos else False) or rehearse
+    from_fork = change.pull_request and change.pull_request.fork  # a stranger's code stays off the worker
+    if not settings or from_fork or change.from_dbt or not change.migration.statements:
+        return traced(change)
+    from changegate.kinds.schema.rehearsing import gather_with_rehearsal
+
+    settings = RehearsalConfig() if settings is True else settings
+    return gather_with_rehearsal(change, traced, settings, trees.get(home), trees.get(home + BASE))
+
+
+def _trace_and_read(
+    change: SchemaChange,
+    config: Config,
+    catalog: OpenCatalog | None,
+    trees: dict[str, Tree],
+    phase: Phase,
+    attestations: Iterable[Attestation],
+    now: datetime,
+    calls: list[ToolCall],
+) -> SchemaEvidence:
     lineages, gaps = _trace(change, config, catalog, calls) if catalog else ({}, [])
     heads = {name: tree for name, tree in trees.items() if not name.endswith(BASE)}
     readers = [RepoReader(n, config.repos.get(n), tree, trees.get(n + BASE)) for n, tree in heads.items()]

@@ -1,20 +1,76 @@
 """The files that take a breaking migration through expand and contract."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
 
+from changegate.model.base import digest
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.plan import Draft, Handoff
 from changegate.model.review import Assessment, Phase, Posture
 from changegate.model.schema import Op
 from changegate.review.paths import is_allowed
+from changegate.review.words import some
 from changegate.schema.migrations.dialects import DIALECTS
 from changegate.schema.recipes.compat import CompatView, views_of
 from changegate.schema.recipes.placement import Placement
 from changegate.schema.recipes.render import render
-from changegate.schema.recipes.rewrite import contract_script
+from changegate.schema.recipes.rewrite import contract_script, expanded, restoring_script
 from changegate.schema.recipes.staging import NoSafeRecipe, Piece, is_breaking, recipe_dialect, stage
 from changegate.schema.recipes.step import Step
+from changegate.schema.rehearsal.script import Script
+
+
+@dataclass(frozen=True)
+class StagedScripts:
+    """The SQL of a draft, wherever its files go."""
+
+    steps: list[Step]
+    expand: list[Script]
+    checks: list[Script]  # the compatibility view, then the contract test
+    contract: Script
+
+    @property
+    def digest(self) -> str:
+        return digest([script.text for script in (*self.expand, *self.checks, self.contract)])
+
+    @property
+    def helpers(self) -> set[str]:
+        """The names of what the recipes add."""
+        roles = (("compat", ""), ("sync", ""), ("sync", "zz_"))
+        names = {step.helper(*role).stored for step in self.steps for role in roles}
+        return names | {column for _, column in self.lasting_columns}
+
+    @property
+    def lasting_columns(self) -> set[tuple[str, str]]:
+        return {(step.final_table, step.new.stored) for step in self.steps if step.op is Op.CHANGE_TYPE}
+
+
+def staged_scripts(change: SchemaChange, evidence: SchemaEvidence) -> StagedScripts | None:
+    merged = Placement(change, evidence).merged
+    try:
+        pieces = stage(change.migration, evidence, recipe_dialect(change, evidence), merged)
+        if not (steps := [piece.step for piece in pieces if piece.step]):
+            return None
+        expand = []
+        for path, group in groupby(pieces, key=lambda piece: piece.statement.file):
+            own, source = list(group), change.migration.sources[path]
+            texts = [source, restoring_script(own)] if path in merged else [expanded(source, own, None)]
+            expand += [Script(path, text) for text in texts]
+    except NoSafeRecipe:
+        return None
+    views = views_of(steps)
+    values = {"steps": steps, "views": views, "paths": {"expand": [], "view": "", "test": ""}}
+    names = ("compatibility_view.sql", "contract_test.sql")
+    checks = [Script(name, render(f"{name}.j2", steps[0].dialect, **values)) for name in names]
+    return StagedScripts(steps, expand, checks, Script("the contract step", _contract(pieces, views)))
+
+
+def _contract(pieces: list[Piece], views: list[CompatView]) -> str:
+    around = [view.around_contract() for view in views]
+    return contract_script(pieces, [first for first, _ in around], [last for _, last in around])
 
 
 def draft_migration(change: SchemaChange, evidence: SchemaEvidence, assessment: Assessment) -> Draft:
@@ -30,10 +86,10 @@ def draft_migration(change: SchemaChange, evidence: SchemaEvidence, assessment: 
         pieces = stage(change.migration, evidence, recipe_dialect(change, evidence), placement.merged)
         steps = [piece.step for piece in pieces if piece.step]
         views = views_of(steps)
-        around = [view.around_contract() for view in views]
-        contract = contract_script(pieces, [first for first, _ in around], [last for _, last in around])
+        contract = _contract(pieces, views)
         if expanding:
             _refuse_what_cannot_be_expanded(pieces, change)
+            notes += tuple(_demand_a_trial(change, evidence))
             notes += tuple(_caveats(steps, evidence))
             placement.add_expand(pieces, views, _words(steps))
             _add_companions(placement, steps, views, contract, assessment, (*placement.handoffs, *notes))
@@ -70,6 +126,22 @@ def _refuse_what_cannot_be_expanded(pieces: list[Piece], change: SchemaChange) -
             and step.new.stored.lower() in taken
         ):
             raise piece.refuse(f"{step.operation.table} already has a column named {step.new.stored}")
+
+
+def _demand_a_trial(change: SchemaChange, evidence: SchemaEvidence) -> Iterator[Handoff]:
+    """Where the migration was rehearsed, only a draft that was tried there too is offered."""
+    if not (rehearsal := evidence.rehearsal):
+        return
+    trial, staged = rehearsal.trial, staged_scripts(change, evidence)
+    if not (trial and staged and trial.scripts == staged.digest):
+        raise NoSafeRecipe("the steps could not be tried, since the migration did not run to its end")
+    if trial.fault:
+        raise NoSafeRecipe(f"the steps were tried on {rehearsal.server}, and {trial.fault}")
+    if trial.without_rows:
+        yield Handoff(
+            what=f"Try the two steps on a copy of the rows of {some(trial.without_rows)}",
+            why=f"They ran on {rehearsal.server} and end in the right schema, but no made-up row would fit.",
+        )
 
 
 def _words(steps: list[Step]) -> str:

@@ -203,6 +203,7 @@ def _hold_back(step: Step, earlier: list[Piece], later: list[Piece]) -> None:
 def recipe_dialect(change: SchemaChange, evidence: SchemaEvidence) -> str:
     sources = [lineage.assets.get(lineage.source) for lineage in evidence.lineages.values()]
     platforms = {source.platform for source in sources if source and source.platform}
+    platforms = {"postgres"} if evidence.rehearsal else platforms
     dialect = change.migration.dialect or (
         known_dialect(next(iter(platforms))) if len(platforms) == 1 else None
     )

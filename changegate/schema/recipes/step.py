@@ -84,6 +84,16 @@ class Step:
         return self.operation.to if self.op is Op.RENAME_COLUMN else self.operation.column
 
     @property
+    def final_table(self) -> str:
+        """These two are as the database's own catalog will hold them."""
+        moved = (self.operation.to_parts or (self.operation.to or "",))[-1]
+        return self._name(moved).stored if self.op is Op.RENAME_TABLE else self.table_name.stored
+
+    @property
+    def final_name(self) -> str | None:
+        return self._name(self.final_column).stored if self.final_column else None
+
+    @property
     def real(self) -> SqlName:
         """Of a renamed column's two names, the one that has its constraints, indexes and default."""
         return self.new if self.restores else self.old

@@ -1,0 +1,1 @@
+"""A throw-away PostgreSQL, on which migrations are rehearsed."""

@@ -1,0 +1,59 @@
+"""Finds a PostgreSQL to run: the machine's, else conda-forge's."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import site_cache_path
+
+from changegate.embedded.tools import cache_dir, fetch_package
+
+OLDEST = 15  # the recipes need it, and so does a role that may set session_replication_role
+
+
+@dataclass(frozen=True)
+class Programs:
+    folder: Path
+    version: str  # as `postgres --version` prints it
+
+    @property
+    def major(self) -> int:
+        found = re.search(r"\) (\d+)", self.version)
+        return int(found[1]) if found else 0
+
+    @property
+    def name(self) -> str:
+        return f"PostgreSQL {self.major}"
+
+
+def find_postgres(at_least: int | None = None) -> Programs:
+    """The oldest that will do, since a newer server accepts SQL that production may not."""
+    wanted = max(at_least or OLDEST, OLDEST)
+    if fitting := [found for found in map(_programs_in, set(_installed())) if found.major >= wanted]:
+        return min(fitting, key=lambda found: (found.major, found.folder))
+    cache = cache_dir() if _can_be_run_from(cache_dir()) else site_cache_path("changegate")
+    return _programs_in(fetch_package(f"postgresql {wanted}.*", cache / f"postgresql-{wanted}") / "bin")
+
+
+def _installed() -> Iterator[Path]:
+    """Debian and Red Hat keep the server's programs off PATH."""
+    packaged = (*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *Path("/usr").glob("pgsql-*/bin/initdb"))
+    for initdb in filter(None, (shutil.which("initdb"), *packaged)):
+        folder = Path(initdb).resolve().parent
+        if (folder / "postgres").exists() and _can_be_run_from(folder):
+            yield folder
+
+
+def _can_be_run_from(folder: Path) -> bool:
+    """Root runs the server as another user, who cannot enter root's home."""
+    way = (part for part in (folder, *folder.parents) if part.exists())
+    return os.geteuid() != 0 or all(part.stat().st_mode & 0o001 for part in way)
+
+
+def _programs_in(folder: Path) -> Programs:
+    asked = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True, check=False)
+    return Programs(folder, asked.stdout.strip())

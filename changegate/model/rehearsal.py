@@ -1,0 +1,87 @@
+"""What happened when a migration was applied to a throw-away database."""
+
+from typing import Literal
+
+from changegate.model.base import Frozen
+
+
+class DatabaseObject(Frozen):
+    """One entry of the database's own catalog."""
+
+    kind: str  # as SQL names it, in lower case: table, view, column, index, foreign key, trigger, …
+    namespace: str  # its schema
+    name: str
+    table: str | None = None  # the table or view that it is part of
+    definition: str = ""  # a column's type, a routine's arguments, a view's query, an index's columns, …
+    names: tuple[str, ...] = ()  # the columns of an index or constraint; the labels of an enum
+    not_null: bool = False
+    default: str | None = None  # what fills a column that a writer leaves out
+
+    @property
+    def required(self) -> bool:
+        return self.not_null and self.default is None
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        """Of the table that it belongs to, else its own, as a query would write it."""
+        own = self.table or self.name
+        return (own,) if self.namespace == "public" else (self.namespace, own)
+
+    @property
+    def title(self) -> str:
+        path = ".".join(self.path)
+        if self.kind == "column":
+            return f"{path}.{self.name}"
+        return f"{self.name} on {path}" if self.table else path
+
+
+class Difference(Frozen):
+    before: DatabaseObject | None = None
+    after: DatabaseObject | None = None
+
+
+class Fault(Frozen):
+    """An error, in the server's words."""
+
+    message: str
+    code: str | None = None  # its SQLSTATE; null where the statement never got an answer
+    file: str | None = None
+    line: int | None = None
+
+
+class Probe(Frozen):
+    """A routine, a trigger or a file of queries, planned before and after the change."""
+
+    kind: Literal["routine", "trigger", "query"]
+    name: str
+    table: str | None = None  # a trigger's
+    before: tuple[Fault, ...] | None = None  # null: the change creates it
+    after: tuple[Fault, ...] = ()
+    unread: tuple[str, ...] = ()  # the words of the parts that could not be planned
+    steered_by_rows: bool = False  # what it does to the schema may depend on the rows that it finds
+
+
+class DraftTrial(Frozen):
+    """The drafted steps, run beside the author's migration."""
+
+    scripts: str  # the digest of what was run
+    fault: str | None = None
+    without_rows: tuple[str, ...] = ()  # tables for which no test rows could be made
+
+
+class Rehearsal(Frozen):
+    server: str | None = None  # such as "PostgreSQL 15"
+    earlier: int = 0  # migrations that were applied first
+    later: int = 0  # migrations that come after the change, and were left out
+    obstacle: Fault | None = None  # why nothing was learnt about the change
+    failure: Fault | None = None  # the change itself does not apply
+    differences: tuple[Difference, ...] = ()
+    cascades: bool = False  # something was dropped with CASCADE, or may have been
+    dropped_by_name: tuple[str, ...] = ()  # such as "view shelf"
+    probes: tuple[Probe, ...] = ()
+    views: tuple[str, ...] = ()  # those that were there before
+    trial: DraftTrial | None = None
+
+    @property
+    def applied(self) -> bool:
+        return not (self.obstacle or self.failure)
