@@ -1,29 +1,36 @@
-"""The long run of the crash harness. CRASH_SEED chooses another order of kills and faults."""
+"""The long run of the crash harness. It needs root, to mount disks. CRASH_SEED chooses another order."""
 
 import os
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from benchmarks.figure import Figure
 from tests.crash import harness
 from tests.crash.deployment import deployed
 
-CHANGES, KILLS = 200, 100
+EVENTS = 300
 SHOPS = ("north", "east", "south", "west")
 
 
 def run() -> list[Figure]:
     seed = int(os.environ.get("CRASH_SEED", "1"))
-    with tempfile.TemporaryDirectory() as folder, deployed(Path(folder), shops=SHOPS) as deployment:
-        lanes, blows = harness.lanes_of(deployment, seed), harness.schedule(seed, KILLS)
-        tally = harness.run(deployment, lanes, blows, changes=CHANGES)
+    blows = list(harness.schedule(seed))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        deployed(Path(folder), shops=SHOPS, workers=2, own_disks=True) as deployment,
+    ):
+        lanes = harness.lanes_of(deployment, seed)
+        tally = harness.run(deployment, lanes, blows, changes=0, cut_off=EVENTS - len(blows))
+    faults = (fault if str(fault).startswith(("paused", "disk")) else "outage" for *_, fault in tally.faults)
+    events = Counter(["kill"] * len(tally.kills)) + Counter(faults) + Counter(tally.cut_off)
     return [
         Figure(
-            f"{tally.changes} changes ({tally.approved} approved), {len(tally.kills)} kills, "
-            f"{len(tally.faults)} outages that met {tally.faulted_requests:,} requests; seed {seed}",
-            "; ".join(tally.violations) or "no effect lost, doubled or unapproved",
+            f"{tally.changes} changes ({tally.approved} approved) through {events.total()} events "
+            f"({', '.join(f'{number} {event}' for event, number in events.items())}); seed {seed}",
+            "; ".join(tally.violations) or "nothing lost, doubled, unapproved or left behind",
             "-",
-            f"none in {CHANGES} changes and {KILLS} kills",
+            f"none in {EVENTS} events",
             not tally.violations,
         )
     ]

@@ -7,12 +7,16 @@ the catalog, and no disk.
 import os
 import secrets
 import shutil
+import signal
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from functools import partial
+from pathlib import Path
 
+import psycopg
 from ruamel.yaml import YAML
 
 from changegate.config.settings import TemporalConfig
@@ -22,26 +26,36 @@ from changegate.embedded.ports import claim_port
 from changegate.embedded.processes import Child, module_command
 from changegate.logs import READY
 from changegate.setup.examples import write_example
+from tests.crash.disks import mounted
 from tests.crash.proxies import HttpProxy, StoreProxy
 from tests.support.gitea import running_gitea
 from tests.support.postgres import running_postgres
 from tests.support.running import Driver, temporal_program
 from tests.support.shop import only_the_feed
 
+TEST_SECONDS = 0.7  # of each of the two runs of a repo's tests
+
 
 class Deployment:
     def __init__(self, folder, held):
         self.folder, self._held = folder, held
         self.processes, self.proxies, self.remotes = {}, {"store": []}, {}
+        self.disks = {}
         self.trap = None  # called with a point and the process that reached it, if that is known
         self._springing = threading.Lock()
         # A child dies with the thread that started it.
         self._parent = held.enter_context(ThreadPoolExecutor(1))
 
-    def start(self, shops, workers):
+    def start(self, shops, workers, own_disks):
         held, folder = self._held, self.folder
+        if own_disks:
+            sizes = {"temporal": 600, "worker-0": 100}
+            self.disks = {
+                name: held.enter_context(mounted(folder / name, size)) for name, size in sizes.items()
+            }
+        (folder / "temporal").mkdir(exist_ok=True)
         ports = [claim_port(usual, held) for usual in (17233, 18233, 18787)]
-        server = temporal.server_command(TemporalConfig(), folder / "temporal.db", *ports[:2])
+        server = temporal.server_command(TemporalConfig(), folder / "temporal/temporal.db", *ports[:2])
         self._run("temporal", server, folder)
         self.catalog_file = folder / "catalog.db"
         catalog_url = held.enter_context(serve_catalog(self.catalog_file))
@@ -50,7 +64,7 @@ class Deployment:
         gitea = held.enter_context(running_gitea(folder / "gitea", forge.url))
         catalog.upstream, forge.upstream = catalog_url, gitea.url
         self.proxies |= {"catalog": [catalog], "forge": [forge]}
-        store_url = held.enter_context(running_postgres()) + "/postgres"
+        store_url = self._start_store(own_disks)
 
         settings = {
             "temporal": {"address": f"127.0.0.1:{ports[0]}"},
@@ -85,12 +99,32 @@ class Deployment:
         self.processes[name].process.kill()
         self.processes[name].process.wait()
 
+    def pause(self, name):
+        self.processes[name].process.send_signal(signal.SIGSTOP)
+
+    def resume(self, name):
+        self.processes[name].process.send_signal(signal.SIGCONT)
+
     def restart(self, name):
         self._parent.submit(self.processes[name].start).result()
         self._wait_for(name)
 
     def effects(self):
         return [effect for kind in ("forge", "catalog") for effect in self.proxies[kind][0].effects]
+
+    def _start_store(self, own_disk):
+        if own_disk:
+            # Outside the test's folder, which PostgreSQL's user may not enter.
+            tables = Path(self._held.enter_context(tempfile.TemporaryDirectory()))
+            self.disks["store"] = self._held.enter_context(mounted(tables, 300))
+            shutil.chown(tables, "nobody")
+        server = self._held.enter_context(running_postgres())
+        if not own_disk:
+            return f"{server}/postgres"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
+            admin.execute(f"CREATE TABLESPACE small LOCATION '{tables}'")
+            admin.execute("CREATE DATABASE store TABLESPACE small")
+        return f"{server}/store"
 
     def _reached(self, point, process=None):
         with self._springing:
@@ -109,12 +143,12 @@ class Deployment:
             shop["baseline"] = f"{name}.json"
         self.remotes[name] = gitea.make_repo(folder / "repo")
         (repo,) = own["repos"].values()
-        settings["repos"][name] = {"test": "git diff --check", **repo, **self.remotes[name].config}
+        settings["repos"][name] = {**repo, "test": ["sleep", str(TEST_SECONDS)], **self.remotes[name].config}
         settings["shops"] |= own.get("shops", {})
 
     def _configured(self, name, settings):
         home = self.folder / name
-        home.mkdir()
+        home.mkdir(exist_ok=True)
         YAML(typ="safe").dump(deepcopy(settings), home / "changegate.yaml")
         for shop in settings["shops"].values():
             source = self.folder / shop["baseline"].removesuffix(".json") / "baseline.json"
@@ -138,9 +172,9 @@ class Deployment:
 
 
 @contextmanager
-def deployed(folder, *, shops, workers=1):
+def deployed(folder, *, shops, workers=1, own_disks=False):
     temporal_program()
     with ExitStack() as held:
         deployment = Deployment(folder, held)
-        deployment.start(shops, workers)
+        deployment.start(shops, workers, own_disks)
         yield deployment

@@ -22,10 +22,17 @@ def violations(deployment, lanes):
         remote = deployment.remotes[lane.repo]
         branches = re.findall(r"refs/heads/(changegate/\S+)", remote.git("ls-remote", remote.url))
         pulls = [pull["head"]["label"] for pull in remote.pulls()]
-        approved = sorted(f"changegate/{driven.id}" for driven in lane.driven if driven.approved)
+        approved = {
+            f"changegate/{driven.id}" for driven in lane.driven if driven.approved and not driven.cut_off
+        }
+        # A fix that was cut off may have come as far as a pull request, which keeps its branch when closed.
+        closed = {f"changegate/{driven.id}" for driven in lane.driven if driven.cut_off}.intersection(pulls)
         for kind, found in (("branches", branches), ("pull requests", pulls)):
-            if sorted(found) != approved:
-                yield f"{lane.repo} has the {kind} {sorted(found)} for the approvals {approved}"
+            if sorted(name for name in found if name not in closed) != sorted(approved):
+                wrong = sorted(approved.symmetric_difference(found) - closed)
+                yield f"{lane.repo} has the wrong {kind}: {wrong or sorted(found)}"
+        if left := [pull["head"]["label"] for pull in remote.pulls() if pull["state"] == "open"]:
+            yield f"{lane.repo} has pull requests left open: {left}"
     for driven in everything:
         yield from (f"{driven.id}: {problem}" for problem in _change(deployment, driven))
     for effect in deployment.effects():
@@ -47,13 +54,14 @@ def _change(deployment, driven):
     effects = [effect for effect in deployment.effects() if named.search(effect.body)]
     if early := [effect.kind for effect in effects if effect.at < driven.first_signal]:
         yield f"{early} came before the signal"
-    commits = {effect.body[45:85] for effect in effects if effect.kind == "push"}
+    commits = {effect.body[45:85] for effect in effects if effect.kind == "push"} - {b"0" * 40}
     opened = [effect for effect in effects if effect.kind == "open_pull"]
-    if (len(commits), len(opened)) != (driven.approved, driven.approved):
+    allowed = [(0, 0), (1, 0), (1, 1)] if driven.cut_off else [(driven.approved, driven.approved)]
+    if (len(commits), len(opened)) not in allowed:
         yield f"{len(commits)} commits were pushed and {len(opened)} pull requests opened"
     if not any(effect.kind == "catalog_write" for effect in effects):
         yield "the proxy saw no receipt, so it would miss an early one too"
-    if len(view.decisions) != 1:
+    if len(view.decisions) not in (range(3) if driven.cut_off else [driven.approvals or 1]):
         yield f"it has {len(view.decisions)} decisions"
     receipt = deployment.driver.runtime.catalog.read_receipt(view.receipt) or {}
     if receipt.get("status") != view.stage:

@@ -1,16 +1,22 @@
 """A merchant or an engineer, and their approver. They retry as Shopify and people do, and keep notes."""
 
+import asyncio
 import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx
+from temporalio.service import RPCError, RPCStatusCode
 
+from changegate.errors import Unavailable
+from tests.crash.deployment import TEST_SECONDS
 from tests.support.shop import payload
 
 TIMEOUT_SECONDS = 240
 SILENT_SECONDS = 90
+IN_MID_STEP = ("cancel", "terminate", "reject")
+ENDS_AS = {"merged": "resolved", "terminate": "expired"}  # any other way, as rejected
 
 
 @dataclass
@@ -20,6 +26,11 @@ class Driven:
     first_signal: float
     approved: bool
     ending: str
+    approvals: int = 0
+
+    @property
+    def cut_off(self):
+        return self.ending in IN_MID_STEP
 
 
 class Lane:
@@ -30,24 +41,60 @@ class Lane:
         self._folder, self._random = deployment.folder / repo, random
         self.repo, self.driven, self.acknowledged = repo, [], []
 
-    def drive_one(self, ending=None):
+    def drive_one(self, ending=None, after=None):
         of_schema = self.repo == "warehouse"
         change_id = self._submit_migration() if of_schema else self._deliver_price()
-        plan = self._until(change_id, lambda view: view.stage == "waiting" and view.plan).plan
+        plan = self._until(change_id, _at_gate).plan
         # A merged expand step would wait for consumers, which nobody here moves.
-        endings = ["closed"] * 4 if of_schema else ["merged"] * 6 + ["closed"]
-        ending = ending or self._random.choice([*endings, "refused"])
+        endings = ["closed"] * 2 if of_schema else ["merged"] * 3 + ["closed"]
+        ending = ending or self._random.choice([*endings, "refused", *IN_MID_STEP * 3])
         driven = Driven(self.repo, change_id, time.monotonic(), ending != "refused", ending)
         self.driven.append(driven)
         if not driven.approved:
             self._signal(change_id, "reject")
-        else:
+        elif driven.cut_off:
             self._signal(change_id, "approve", plan=plan)
-            proposed = self._until(change_id, lambda view: view.stage == "proposed")
+            time.sleep(self._random.uniform(0, 5 * TEST_SECONDS) if after is None else after)
+            self._cut_off(change_id, ending)
+        else:
+            proposed = self._approve_until_proposed(driven, plan)
             (self._remote.merge if ending == "merged" else self._remote.close)(proposed.proposals[0].number)
-        expected = "resolved" if ending == "merged" else "rejected"
+        expected = ENDS_AS.get(ending, "rejected")
         ended = self._until(change_id, lambda view: view.stage.ended)
         assert ended.stage == expected, f"{change_id} ended {ended.stage}, not {expected}"
+
+    def _approve_until_proposed(self, driven, plan):
+        """A full disk can fail the tests or spoil a review, which rightly sends the change back."""
+
+        def answered(view):
+            return view.stage == "proposed" or (_at_gate(view) and len(view.decisions) == driven.approvals)
+
+        while True:
+            self._signal(driven.id, "approve", plan=plan)
+            driven.approvals += 1
+            if (view := self._until(driven.id, answered)).stage == "proposed":
+                return view
+            assert view.cause, f"{driven.id} is back at its gate, and does not say why"
+            plan = view.plan
+
+    def _cut_off(self, change_id, how):
+        if how == "reject":
+            self._signal(change_id, "reject")
+            # Once it is proposed, a fix is rejected by closing its pull request.
+            view = self._until(change_id, lambda view: view.stage.ended or view.stage == "proposed")
+            return view.stage.ended or self._remote.close(view.proposals[0].number)
+
+        async def end():
+            handle = (await self._driver.changes.workflows.client()).get_workflow_handle(change_id)
+            await (handle.cancel() if how == "cancel" else handle.terminate())
+
+        while True:
+            try:
+                return asyncio.run(end())
+            except (RPCError, Unavailable) as error:
+                if getattr(error, "status", None) is RPCStatusCode.NOT_FOUND:
+                    return None  # it worked, and the reply was lost
+                time.sleep(0.3)
 
     def _deliver_price(self):
         price, delivery = f"{100 + len(self.driven)}.00", str(uuid.uuid4())
@@ -83,6 +130,10 @@ class Lane:
             assert now - began < TIMEOUT_SECONDS, f"stuck on {view.cause!r}: {story}"
             time.sleep(0.2)
         return view
+
+
+def _at_gate(view):
+    return view.stage == "waiting" and view.plan and view.step == "approval" and not view.faulted
 
 
 def _until_acknowledged(send, also=None):

@@ -1,6 +1,7 @@
 from tests.crash import harness
-from tests.crash.deployment import deployed
+from tests.crash.deployment import TEST_SECONDS, deployed
 from tests.crash.invariants import violations
+from tests.crash.people import IN_MID_STEP
 
 SHORT_RUN = [
     ("delivery", "starter"),
@@ -9,6 +10,7 @@ SHORT_RUN = [
     ("open_pull", "worker-0"),
     ("catalog_write", "catalog", 429),
     ("assessed", "store", "away"),
+    ("approved", "worker-0", "paused"),
 ]
 
 
@@ -17,7 +19,7 @@ def test_two_workers_lose_nothing_and_double_nothing_through_kills_and_outages(t
         lanes = harness.lanes_of(deployment, seed=1)
         tally = harness.run(deployment, lanes, SHORT_RUN, changes=4)
         assert tally.violations == []
-        assert (len(tally.kills), len(tally.faults)) == (3, 3)
+        assert (len(tally.kills), len(tally.faults)) == (3, 4)
         assert tally.approved and tally.faulted_requests
 
         killed = []
@@ -32,6 +34,9 @@ def test_two_workers_lose_nothing_and_double_nothing_through_kills_and_outages(t
         # This worker stays dead, so the other must finish from its own folder.
         deployment.trap = kill_whoever_patched
         lanes[-1].drive_one("merged")
+        for how in IN_MID_STEP:
+            lanes[-1].drive_one(how, after=TEST_SECONDS)
+        harness.settle(deployment)
         assert killed in (["worker-0"], ["worker-1"])
         assert list(violations(deployment, lanes)) == []
 
@@ -43,6 +48,10 @@ def test_two_workers_lose_nothing_and_double_nothing_through_kills_and_outages(t
 
 
 def test_the_long_schedule_strikes_every_point_with_every_victim_and_fault():
-    blows = list(harness.schedule(seed=7, kills=100))
+    blows = list(harness.schedule(seed=7))
     assert {blow for blow in blows if len(blow) == 2} == set(harness.KILLS)
-    assert {blow[1:] for blow in blows if len(blow) == 3} == set(harness.FAULTS)
+    assert {blow[1:] for blow in blows if len(blow) == 3} == {
+        *harness.FAULTS,
+        *harness.PAUSES,
+        *harness.FULL_DISKS,
+    }
