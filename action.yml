@@ -1,10 +1,13 @@
 name: changegate check
-description: Traces migrations to everything that they would break, and fails unless the verdict is CLEAR.
+description: Traces a branch's migrations to everything that they would break, and fails unless the verdict is CLEAR.
 
 inputs:
   files:
-    description: The files to check, one a line.
-    required: true
+    description: The files to check, one a line. Without it, the migrations that the branch has changed.
+    default: ""
+  since:
+    description: The ref to compare with. Without it, the base of the pull request, merge queue or push.
+    default: ""
   catalog:
     description: A DataHub URL or metadata file. Without it, the catalog of changegate.yaml.
     default: ""
@@ -14,6 +17,15 @@ inputs:
   repo:
     description: The checked-out repo, to search its SQL and draft edits in it.
     default: "."
+  rehearse:
+    description: "`true` applies the migrations to a throw-away PostgreSQL."
+    default: "false"
+  all-consumers-known:
+    description: "`true` declares that the catalog and the repo hold all consumers."
+    default: "false"
+  fail-on:
+    description: The lowest severity of a finding that fails the job. A gap always does.
+    default: ""
   format:
     description: "`github` annotates the pull request; `markdown` writes the job's summary."
     default: github
@@ -27,7 +39,28 @@ runs:
         python-version: "3.11"
         update-environment: false # the repo's own commands keep the repo's own Python
 
+    # hashFiles() sees only the workspace, and an action lies outside it.
+    - id: source
+      name: Name the install
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        digest=$({
+          echo "$PYTHON $RUNNER_TEMP"
+          find . -type f -not -path './.git/*' -print0 | LC_ALL=C sort -z | xargs -0 cat
+        } | git hash-object --stdin)
+        echo "key=changegate-$RUNNER_OS-$RUNNER_ARCH-$digest" >> "$GITHUB_OUTPUT"
+
+    - id: cache
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/changegate
+        key: ${{ steps.source.outputs.key }}
+
     - name: Install changegate
+      if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
@@ -36,20 +69,55 @@ runs:
         "$RUNNER_TEMP/changegate/bin/python" -m pip install --quiet \
           --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
 
+    # Saved now, since a job that fails on a finding would save nothing at its end.
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/changegate
+        key: ${{ steps.source.outputs.key }}
+
     - name: Check
       shell: bash
       env:
         FILES: ${{ inputs.files }}
+        SINCE: ${{ inputs.since }}
         CATALOG: ${{ inputs.catalog }}
         DIALECT: ${{ inputs.dialect }}
         REPO: ${{ inputs.repo }}
+        REHEARSE: ${{ inputs.rehearse }}
+        ALL_CONSUMERS_KNOWN: ${{ inputs.all-consumers-known }}
+        FAIL_ON: ${{ inputs.fail-on }}
         FORMAT: ${{ inputs.format }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
+        BEFORE_PUSH: ${{ github.event.before }}
+        HEAD_SHA: ${{ github.event.pull_request.head.sha }}
+        HEAD_REPO: ${{ github.event.pull_request.head.repo.full_name }}
       run: |
+        options=("--format=$FORMAT" ${CATALOG:+"--catalog=$CATALOG"} ${DIALECT:+"--dialect=$DIALECT"}
+          ${REPO:+"--repo=$REPO"} ${FAIL_ON:+"--fail-on=$FAIL_ON"})
+        if [ "$REHEARSE" = true ]; then options+=(--rehearse); fi
+        if [ "$ALL_CONSUMERS_KNOWN" = true ]; then options+=(--all-consumers-known); fi
+        # A fork that was deleted has no name at all.
+        if [ -n "$HEAD_SHA" ] && [ "$HEAD_REPO" != "$GITHUB_REPOSITORY" ]; then options+=(--from-fork); fi
+
         files=()
         while IFS= read -r file; do
           if [ -n "$file" ]; then files+=("$file"); fi
         done <<< "$FILES"
+        if [ -z "$SINCE" ] && [ ${#files[@]} = 0 ]; then
+          if [ -n "$GITHUB_BASE_REF" ]; then SINCE=origin/$GITHUB_BASE_REF
+          elif [ -n "$QUEUE_BASE" ]; then SINCE=$QUEUE_BASE
+          elif [ "$GITHUB_REF_NAME" = "$DEFAULT_BRANCH" ] && [ -n "${BEFORE_PUSH//0/}" ]; then SINCE=$BEFORE_PUSH
+          else SINCE=origin/${DEFAULT_BRANCH:-main}
+          fi
+        fi
+        # That event checks out the base, in which nothing has changed.
+        if [ "$GITHUB_EVENT_NAME" = pull_request_target ] && [ -n "$SINCE" ] &&
+          ! git -C "$REPO" merge-base --is-ancestor "$HEAD_SHA" HEAD; then
+          echo "::error::The checkout does not hold the pull request. Run this action on pull_request."
+          exit 2
+        fi
+
         if [ "$FORMAT" = markdown ]; then exec >> "$GITHUB_STEP_SUMMARY"; fi
-        "$RUNNER_TEMP/changegate/bin/changegate" check "--format=$FORMAT" \
-          ${CATALOG:+"--catalog=$CATALOG"} ${DIALECT:+"--dialect=$DIALECT"} ${REPO:+"--repo=$REPO"} \
-          -- "${files[@]}"
+        "$RUNNER_TEMP/changegate/bin/changegate" check "${options[@]}" ${SINCE:+"--since=$SINCE"} -- "${files[@]}"

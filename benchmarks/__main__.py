@@ -6,7 +6,7 @@ import platform
 import subprocess
 import sys
 
-USUAL = ("gate", "trace", "compare", "intake", "waiting", "queue", "start_up")
+USUAL = ("gate", "trace", "compare", "intake", "waiting", "queue", "start_up", "check")
 ROWS_OF = "--rows-of"
 
 

@@ -11,9 +11,19 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
+def processor_seconds_of(work: Callable[[], object]) -> float:
+    """Of the processes that `work` starts and waits for. Other load on the machine barely moves it."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    work()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def medians(
+    rounds: int, *works: Callable[[], object], clock: Callable[[Callable[[], object]], float] = seconds_of
+) -> list[float]:
     """Taken in turns, so that a busy spell slows all of them alike."""
-    taken = [[seconds_of(work) for work in works] for _ in range(rounds)]
+    taken = [[clock(work) for work in works] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*taken, strict=True)]
 
 

@@ -44,7 +44,7 @@ def table(*columns: str) -> Table:
 def print_report(report: Report, *, diff: bool = True) -> None:
     if report.posture:
         badge = Text(f" {report.posture} ", f"bold reverse {COLOURS[report.posture]}")
-        console().print(badge + Text(f" {plain(report.reason)}", "not reverse default"))
+        console().print(badge + Text(f" {plain(report.reason)}", "not reverse default"), soft_wrap=True)
     if report.not_examined:
         say(not_examined_line(report), "dim")
     _list("Changes", [change_line(change) for change in report.changes])

@@ -64,6 +64,8 @@ def annotations(report: Report) -> str:
         level = "error" if gap.blocking else "warning"
         said = f"{gap.reason} {gap.remedy or ''}"
         lines.append(_annotation(level, "not checked", said, gap.file, gap.line))
+    if report.skipped:
+        lines.append(_annotation("notice", "rules that did not run", "; ".join(report.skipped)))
     for accept in report.accepted:
         said = f"{accept.reason.rstrip('.')}. {settles_line(accept)}"
         lines.append(_annotation("notice", "accepted by the author", said, accept.file, accept.line))

@@ -10,6 +10,7 @@ from changegate.model.schema import Statement
 
 MAX_REASON = 500
 _COMMENT = re.compile(r"--[ \t]*changegate[ \t]*:[ \t]*accept\b[ \t:]*(?P<reason>.*)", re.I)
+_IN_CODE = re.compile(_COMMENT.pattern.replace("--", "(?:#|//)", 1), re.I)
 _ABOVE = "Put it on a line of its own, above the statement that it is for."
 
 
@@ -49,6 +50,13 @@ def in_model(file: str, text: str, before: str = "") -> Iterator[Acceptance]:
     earlier = {comment["reason"].strip() for comment in _COMMENT.finditer(before)}
     for comment in _COMMENT.finditer(text):
         if _stands_alone(text, comment) and comment["reason"].strip() not in earlier:
+            yield Acceptance(file=file, reason=_reason(_place(file, text, comment), comment))
+
+
+def in_code(file: str, text: str) -> Iterator[Acceptance]:
+    """Each covers the whole of a migration that is written in code, whose SQL has no lines of its own."""
+    for comment in _IN_CODE.finditer(text):
+        if _stands_alone(text, comment):
             yield Acceptance(file=file, reason=_reason(_place(file, text, comment), comment))
 
 

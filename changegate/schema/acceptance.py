@@ -30,11 +30,13 @@ class Acceptances:
         return gap.accept_where or self.where(gap.file, gap.line)
 
     def where(self, file: str | None, line: int | None) -> str | None:
-        """Where a comment would cover this place. SQL that code prints has no place for one."""
-        if self.why_refused or not file or is_code(file):
+        """Where a comment would cover this place."""
+        if self.why_refused or not file:
             return None
         if self._change.from_dbt:
             return f"in {file}" if file.endswith(".sql") else None
+        if is_code(file):
+            return f"in {file}, with # or // for the dashes"
         for statement in self._change.migration.statements:
             if statement.file == file and 0 <= (line or 0) - statement.line <= statement.text.count("\n"):
                 return f"above the statement at {file}:{statement.line}"

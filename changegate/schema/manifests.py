@@ -130,7 +130,7 @@ class _Project:
     def columns(self, node: _Node) -> dict[str, str]:
         """Each output's name and what it is made of. A `*` over a table stands for all it brings."""
         if node.language != "sql":
-            raise _Opaque(f"it is {node.language}, not SQL. Compare its columns, then attest")
+            raise _Opaque(f"it is {node.language}, not SQL. Compare its columns yourself")
         if not node.sql:
             raise _Opaque("the manifest has no compiled SQL. Write both manifests with `dbt compile`")
         try:

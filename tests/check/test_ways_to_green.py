@@ -118,3 +118,12 @@ def test_fail_on_changes_only_the_exit_code(cli, tmp_path, catalog_file):
     assert (ran.code, ran.json["posture"], len(ran.json["findings"])) == (0, "READY", 1)
     ran = cli("check", "m.sql", "--fail-on", "huge")
     assert ran.code == 2 and "'huge'" in ran.err and "low, medium, high, critical" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("name", "mark"), [("migrations/0002_fill.py", "#"), ("migrations/2-fill.ts", "  //")]
+)
+def test_a_migration_in_code_is_accepted_by_a_comment_of_its_language(library, name, mark):
+    assert "# or //" in library.commit({name: "fill()"}).check().gaps[0].remedy
+    report = library.commit({name: f"{mark} changegate: accept it only fills rows\nfill()"}).check()
+    assert (report.posture, report.accepted[0].subject) == ("CLEAR", name)

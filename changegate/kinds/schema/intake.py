@@ -13,7 +13,9 @@ from changegate.model.change import MigrationFile, SchemaChange
 from changegate.model.review import Gap
 from changegate.model.schema import Migration
 from changegate.repo.tree import Tree
+from changegate.review.encoding import text_of
 from changegate.review.words import some
+from changegate.schema.accept_comments import in_code
 from changegate.schema.manifests import changes_between, is_manifest
 from changegate.schema.migrations.bookkeeping import is_bookkeeping
 from changegate.schema.migrations.dialects import require_dialect
@@ -62,6 +64,9 @@ def read_change(
     else:
         files = [(_path_in_repo(name, content, tree), content) for name, content in files]
         migration = _read(files, settings, tree, dialect or (settings.dialect if settings else None))
+        scripts = ((name, text_of(content)) for name, content in files if is_code(name))
+        in_scripts = (given for name, text in scripts for given in in_code(name, text))
+        migration = migration.model_copy(update={"acceptances": (*migration.acceptances, *in_scripts)})
     return SchemaChange(
         opened_at=now,
         origin=origin,

@@ -71,9 +71,7 @@ def _act(verb: str, action: Cursor, path: Path, tracker: Tracker) -> Path:
         action.finish()
         return tracker.rename_table(path, (*schema, path[-1]))
     if verb == "SWAP":
-        raise Unreadable(
-            f"{dotted(path)} trades places with another table. Compare their columns, then attest"
-        )
+        raise Unreadable(f"{dotted(path)} trades places with another table. Compare their columns yourself")
     if verb not in _VERBS:
         raise Unreadable(UNKNOWN)
     action.take("COLUMNS" if action.peek(1) == "(" else "COLUMN", "COLUMN")

@@ -90,7 +90,11 @@ def _up_sections(
         texts.append((name, up))
         for skipped in _NOT_RENDERED.finditer(up):
             line = up.count("\n", 0, skipped.start()) + 1
-            gaps.append(gap_at(name, line, "Django runs Python here. Attest if it only changes rows"))
+            gaps.append(
+                gap_at(
+                    name, line, "Django runs Python here, which is safe only if it changes nothing but rows"
+                )
+            )
     return texts, gaps
 
 

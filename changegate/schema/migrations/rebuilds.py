@@ -53,13 +53,13 @@ def settle_replacements(tracker: Tracker, dumps: set[str]) -> None:
         if not in_dump:
             tracker.gap(
                 f"{dotted(old.origin)} is replaced by another of the same name, and the file does not say "
-                "which columns it had. Compare them with the new ones, then attest"
+                "which columns it had. Compare them with the new ones yourself"
             )
         elif replacement.file not in reported_dumps:
             reported_dumps.add(replacement.file)
             tracker.gap(
                 "this dump drops each table before it creates it, and does not say which columns they had. "
-                "Attest if it only fills an empty database, or dump without DROP statements"
+                "It is safe only on an empty database. Else dump without DROP statements"
             )
 
 

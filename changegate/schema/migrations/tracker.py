@@ -107,7 +107,7 @@ class Tracker:
         if replace and not temporary and key not in self._vacated:
             self.gap(
                 f"{dotted(path)} is replaced, and the file does not say which columns it had. "
-                "Compare them with the new ones, then attest"
+                "Compare them with the new ones yourself"
             )
             return self.table(path)
         # With IF NOT EXISTS the table may well be an old one, with consumers.
@@ -213,7 +213,7 @@ class Tracker:
         if unknown and not table.new and op not in (Op.ADD_COLUMN, Op.CREATE_TABLE):
             self.gap(
                 f"{dotted(table.origin)} holds a placeholder, and is taken for {dotted(path)}. "
-                "Attest that this is the catalog's table, or pass the rendered SQL"
+                "Pass the rendered SQL, to show that this is the catalog's table"
             )
         names = (*path, column) if column else path
         operation = Operation(
