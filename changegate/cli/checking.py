@@ -1,5 +1,6 @@
 """The `check` command. Each flag that bears on the verdict is a field of the Submission."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -55,6 +56,8 @@ def check(
     if repo and not repo.is_dir():
         raise BadInput(f"{repo} is not a folder", "--repo takes the folder of a work tree.")
     named = read_files(files or ())
+    for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C, so that a rehearsal's folder is removed
+        signal.signal(number, signal.default_int_handler)
     with progress("Reading the change") as show:
         from changegate.kinds.protocol import Submission
         from changegate.service.check import check

@@ -38,7 +38,10 @@ def check(
     calls: list[ToolCall] = []
     with ExitStack() as stack:
         runtime = stack.enter_context(scratch_runtime(config))
-        opener = _opener(config, catalog, stack, submission.needs_catalog)
+        rehearsed = (
+            kind.name == "schema" and bool(config.repos) and all(r.rehearse for r in config.repos.values())
+        )
+        opener = _opener(config, catalog, stack, submission.needs_catalog and not rehearsed)
         change, evidence = kind.preview(runtime, opener, submission, calls)
     on_progress("Running the rules")
     assessment = kind.assess(change, evidence)

@@ -1,6 +1,6 @@
 """Gathers all that the verdict on a schema change rests on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from changegate.config.repos import RehearsalConfig
@@ -33,12 +33,16 @@ def gather(
     now: datetime,
     calls: list[ToolCall],
     rehearse: bool = False,
+    amend: Callable[[SchemaEvidence], SchemaEvidence] = lambda evidence: evidence,
 ) -> SchemaEvidence:
-    """`trees` is by repo. For a pull request it holds the head, and the base under `<repo>@base`."""
+    """`trees` is by repo. For a pull request it holds the head, and the base under `<repo>@base`.
+
+    `amend` adds what the caller knows, before a rehearsal relies on it.
+    """
     attested = tuple(attestations)
 
     def traced(change: SchemaChange) -> SchemaEvidence:
-        return _trace_and_read(change, config, catalog, trees, phase, attested, now, calls)
+        return amend(_trace_and_read(change, config, catalog, trees, phase, attested, now, calls))
 
     home = change.repo or ""
     settings = (config.repos[home].rehearse if home in config.repos else False) or rehearse

@@ -1,5 +1,6 @@
 """A schema change and its evidence with no store and no workflow, for `check` and the agent tools."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,11 +26,14 @@ def preview(
 ) -> tuple[SchemaChange, SchemaEvidence]:
     if submission.since is not None and not submission.folder:
         submission = replace(submission, folder=_work_tree(runtime.config, submission))
+    if submission.rehearse and not (submission.folder or runtime.config.repos):
+        submission = replace(submission, folder=Path.cwd())
     config, folder = runtime.config, submission.folder
     home, tree = home_of(runtime, submission)
     settings, branch = config.repos.get(home or ""), BranchFiles()
     if submission.since is not None and folder and tree:
         branch = changed_since(submission.since, folder, tree, settings)
+    on_postgres = submission.rehearse and not (settings and settings.dialect)
     root = folder or (config.repos[home].url if home else None)
     named = [(name_in(root, name), content) for name, content in submission.files]
     change = read_change(
@@ -37,18 +41,23 @@ def preview(
         config=config,
         repo=home,
         tree=tree,
-        dialect=submission.dialect,
+        dialect=submission.dialect or ("postgres" if on_postgres else None),
         origin="check",
         now=datetime.now(UTC),
     )
     change = branch.added_to(change, submission.dialect or (settings.dialect if settings else None))
-    evidence = evidence_for(runtime, catalog, change, tree, calls)
-    declared = {
-        "all_consumers_known": submission.all_consumers_known or evidence.all_consumers_known,
-        "from_fork": submission.from_fork,
-        "layouts": tuple(_knowing_unmerged(layout, home, branch) for layout in evidence.layouts),
-    }
-    return change, evidence.model_copy(update=declared)
+
+    def as_declared(evidence: SchemaEvidence) -> SchemaEvidence:
+        declared = {
+            "all_consumers_known": submission.all_consumers_known or evidence.all_consumers_known,
+            "from_fork": submission.from_fork,
+            "layouts": tuple(_knowing_unmerged(layout, home, branch) for layout in evidence.layouts),
+        }
+        return evidence.model_copy(update=declared)
+
+    return change, evidence_for(
+        runtime, catalog, change, tree, calls, rehearse=submission.rehearse, amend=as_declared
+    )
 
 
 def _work_tree(config: Config, submission: Submission) -> Path:
@@ -82,6 +91,9 @@ def evidence_for(
     change: SchemaChange,
     tree: Tree | None,
     calls: list[ToolCall],
+    *,
+    rehearse: bool = False,
+    amend: Callable[[SchemaEvidence], SchemaEvidence] = lambda evidence: evidence,
 ) -> SchemaEvidence:
     trees = {change.repo: tree} if change.repo and tree else {}
     trees |= {n: runtime.repo(n).tree() for n in KIND.repos(runtime.config, change) if n not in trees}
@@ -94,4 +106,6 @@ def evidence_for(
         attestations=(),
         now=change.opened_at,
         calls=calls,
+        rehearse=rehearse,
+        amend=amend,
     )
