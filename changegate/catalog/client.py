@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 from changegate.catalog import edits
 from changegate.catalog.connection import Connection
 from changegate.catalog.find import find_table
-from changegate.catalog.load import load
+from changegate.catalog.load import load, load_database
 from changegate.catalog.receipts import Receipts
 from changegate.catalog.trace import trace
 from changegate.catalog.trial import try_writes
 from changegate.model.catalog import Lineage, ReadBack, Receipt, TableScope, ToolCall, Vocabulary
 
 if TYPE_CHECKING:
+    from changegate.catalog.database_url import DatabaseUrl
     from changegate.catalog.mcp_tools import McpTools
 
 _log = logging.getLogger(__name__)
@@ -91,6 +92,10 @@ class Catalog:
     def load(self, path: Path, warn: Callable[[str], None] = _log.warning) -> int:
         """Gives the number of records written. `warn` hears of lineage that the input is missing."""
         return load(self._connection, self.vocabulary, Path(path), warn)
+
+    def load_database(self, url: "DatabaseUrl", warn: Callable[[str], None] = _log.warning) -> int:
+        """Like `load`, for the tables and views of a database. It is only read."""
+        return load_database(self._connection, self.vocabulary, url, warn)
 
     def _tools(self) -> "McpTools":
         with _starting:

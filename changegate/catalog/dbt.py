@@ -1,24 +1,21 @@
 """Turns dbt's artifacts into proposals, through DataHub's own dbt source."""
 
 import json
-import logging
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from datahub.emitter.mcp import MetadataChangeProposalWrapper
-from datahub.emitter.mcp_builder import mcps_from_mce
 from datahub.ingestion.api.common import PipelineContext
 from datahub.ingestion.source.dbt.dbt_core import DBTCoreConfig, DBTCoreSource
 from datahub.metadata.schema_classes import (
     DatasetPropertiesClass,
-    MetadataChangeEventClass,
     MetadataChangeProposalClass,
     SchemaMetadataClass,
 )
 
 from changegate.catalog.connection import Connection, Proposal
 from changegate.catalog.dbt_gaps import missing_lineage
+from changegate.catalog.ingestion import proposals_of, serialized
 from changegate.catalog.relationships import Json
 from changegate.catalog.validity import WRONG_SHAPE
 from changegate.errors import BadInput
@@ -27,9 +24,6 @@ from changegate.errors import BadInput
 _PLATFORMS = {"sqlserver": "mssql", "synapse": "mssql", "fabric": "mssql", "spark": "hive"}
 _REMEDY = "Run `dbt docs generate` and give its target folder."
 
-# What the source logs is in its report too, which is passed on below.
-for _name in ("datahub", "sqlglot"):
-    logging.getLogger(_name).addHandler(logging.NullHandler())
 warnings.filterwarnings("ignore", message="use_identifiers is deprecated")
 
 
@@ -51,9 +45,8 @@ def dbt_proposals(
                 target_platform=platform,
                 use_identifiers=True,  # else a source is filed under its name, not under its table's
             )
-            # Run by hand, because a Pipeline asks the internet for the newest version.
             source = DBTCoreSource(config, PipelineContext(run_id="changegate", graph=connection.graph))
-            made = [unit.metadata for unit in source.get_workunits()]
+            made = proposals_of(source)
         notes = missing_lineage(manifest, platform, has_catalog=catalog.exists())
     except (*WRONG_SHAPE, OSError) as error:
         raise BadInput(
@@ -72,13 +65,8 @@ def dbt_proposals(
         # Advice on writing a recipe does not apply, and the missing catalog.json has been named.
         if "in the recipe" not in warning.message and (warning.context or catalog.exists()):
             warn(f"DataHub's dbt source: {warning.message} {'; '.join(warning.context)[:300]}".strip())
-    proposals = [
-        one
-        for item in made
-        for one in (mcps_from_mce(item) if isinstance(item, MetadataChangeEventClass) else [item])
-    ]
-    _keep_column_meta(proposals, manifest)
-    return [one.make_mcp() if isinstance(one, MetadataChangeProposalWrapper) else one for one in proposals]
+    _keep_column_meta(made, manifest)
+    return serialized(made)
 
 
 def _keep_column_meta(proposals: Sequence[Proposal], manifest: Json) -> None:

@@ -1,8 +1,10 @@
-"""Loads a metadata file or dbt's artifacts into the catalog."""
+"""Loads a metadata file, dbt's artifacts or a database's schema into the catalog."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from datahub.metadata.schema_classes import MetadataChangeProposalClass
 
@@ -14,11 +16,18 @@ from changegate.catalog.validity import WRONG_SHAPE, check_assignment
 from changegate.errors import BadInput, ChangegateError
 from changegate.model.catalog import Vocabulary
 
+if TYPE_CHECKING:
+    from changegate.catalog.database_url import DatabaseUrl
+
 # The most that the SDK puts in one request, which the catalog takes whole or not at all.
 _REQUEST = 200
 
 
 def load(connection: Connection, vocabulary: Vocabulary, path: Path, warn: Callable[[str], None]) -> int:
+    if re.match(r"[\w+]{2,}:/", str(path)) and not path.exists():  # not repeated: it may hold a password
+        raise BadInput(
+            "A URL was given in place of a file", "Load a database with `changegate catalog load`."
+        )
     if path.is_dir():
         path = path / "target" if (path / "dbt_project.yml").exists() else path
         path = path / "manifest.json"
@@ -29,10 +38,23 @@ def load(connection: Connection, vocabulary: Vocabulary, path: Path, warn: Calla
         proposals = dbt_proposals(connection, path, content, warn)
     else:
         proposals = proposals_in(path, content, warn)
+    return _write(connection, vocabulary, str(path), proposals)
 
+
+def load_database(
+    connection: Connection, vocabulary: Vocabulary, url: "DatabaseUrl", warn: Callable[[str], None]
+) -> int:
+    from changegate.catalog.database import database_proposals  # slow to import
+
+    return _write(connection, vocabulary, str(url), database_proposals(url, warn))
+
+
+def _write(
+    connection: Connection, vocabulary: Vocabulary, origin: str, proposals: list[MetadataChangeProposalClass]
+) -> int:
     definitions = [one for one in proposals if one.aspectName == "propertyDefinition"]
     rest = [one for one in proposals if one.aspectName != "propertyDefinition"]
-    ours = _check_properties(connection, vocabulary, path, definitions, rest)
+    ours = _check_properties(connection, vocabulary, origin, definitions, rest)
     define_properties(connection, ours)
     written = 0
     try:
@@ -42,7 +64,7 @@ def load(connection: Connection, vocabulary: Vocabulary, path: Path, warn: Calla
                 written += len(batch)
     except ChangegateError as error:
         progress = (
-            f"{written:,} of the {len(proposals):,} records of {path} were loaded; loading again is safe."
+            f"{written:,} of the {len(proposals):,} records of {origin} were loaded; loading again is safe."
         )
         raise type(error)(error.cause, f"{progress} {error.remedy}") from error
     return written
@@ -51,7 +73,7 @@ def load(connection: Connection, vocabulary: Vocabulary, path: Path, warn: Calla
 def _check_properties(
     connection: Connection,
     vocabulary: Vocabulary,
-    path: Path,
+    origin: str,
     definitions: list[MetadataChangeProposalClass],
     rest: list[MetadataChangeProposalClass],
 ) -> list[str]:
@@ -70,7 +92,7 @@ def _check_properties(
             check_assignment(assignment, defined[assignment["propertyUrn"]])
         except (BadInput, *WRONG_SHAPE) as error:
             raise BadInput(
-                f"{path}: on {urn}, {error}. Nothing was loaded",
+                f"{origin}: on {urn}, {error}. Nothing was loaded",
                 "Correct the value, or add the property's propertyDefinition to the file.",
             ) from None
     return undefined

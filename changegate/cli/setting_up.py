@@ -66,17 +66,25 @@ def init(
 @catalog.command()
 def load(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Metadata files, or dbt's target folder.")
+        list[str],
+        typer.Argument(metavar="FILE...", help="Metadata files, dbt's target folder, or a database's URL."),
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Load DataHub metadata files, or a dbt project's target folder."""
+    """Load DataHub metadata files, a dbt project's target folder, or a postgresql:// or mysql:// database."""
     warnings: list[str] = []
     with progress("Loading"):
+        from changegate.catalog.database_url import DatabaseUrl
         from changegate.embedded.local import writable_catalog
 
+        sources = [DatabaseUrl.parse(name) if "://" in name else Path(name) for name in files]
         with writable_catalog(config()) as client:
-            loaded = {str(file): client.load(file, warnings.append) for file in files}
+            loaded = {
+                str(source): client.load(source, warnings.append)
+                if isinstance(source, Path)
+                else client.load_database(source, warnings.append)
+                for source in sources
+            }
     if as_json:
         print_json({"loaded": loaded, "warnings": warnings})
         return

@@ -118,8 +118,8 @@ class Lineage(Frozen):
     # By source column, then by consumer: the columns that derive from it, and the proven path there.
     column_reach: dict[str, dict[str, tuple[str, ...]]] = {}
     column_paths: dict[str, dict[str, tuple[str, ...]]] = {}
-    foreign_keys: tuple[ForeignKey, ...] = ()  # those that point at the source
-    usage: Usage | None = None
+    foreign_keys: tuple[ForeignKey, ...] = omitted_at(())  # those that point at the source
+    usage: Usage | None = omitted_at(None)
     gaps: tuple[Gap, ...] = ()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import time
 import uuid
 from contextlib import ExitStack, closing
@@ -11,17 +12,24 @@ import pytest
 
 from changegate.catalog.client import Catalog
 from changegate.catalog.connection import OLDEST_SERVER
-from changegate.embedded.catalog.behaviour import Behaviour
+from changegate.embedded.catalog.behaviour import NEWEST, Behaviour
 from changegate.embedded.catalog.server import serve_catalog
 from tests.catalog.conformance import Conformance
 
 REAL_URL = os.environ.get("CHANGEGATE_TEST_DATAHUB_URL")
 SCHEMA = Path(__file__).resolve().parents[3] / "shared" / "samples" / "datahub-graphql-schema.json"
-INDEX_SECONDS = 10
+INDEX_SECONDS = float(os.environ.get("CHANGEGATE_TEST_DATAHUB_INDEX_SECONDS", 10))
+# A test that has one of these reaches into the embedded catalog, or starts another server.
+NOT_A_CONTRACT = {"monkeypatch", "embedded_url", "embedded_as", "catalog_url", "connect"}
 
 on_every_server = pytest.mark.parametrize(
     "shared_catalog", ["newest"] if REAL_URL else ["oldest", "newest"], indirect=True
 )
+
+
+def pytest_itemcollected(item):
+    if "shared_catalog" in item.fixturenames and NOT_A_CONTRACT.isdisjoint(item.fixturenames):
+        item.add_marker(pytest.mark.contract)
 
 
 @pytest.fixture(scope="session")
@@ -127,3 +135,28 @@ def rewrite(hooks):
 def connect():
     with ExitStack() as stack:
         yield lambda *arguments, **options: stack.enter_context(closing(Catalog(*arguments, **options)))
+
+
+@pytest.fixture
+def embedded_as():
+    """Gives the client of a new embedded catalog."""
+    with ExitStack() as stack:
+
+        def start(behaviour=NEWEST, path=None):
+            url = stack.enter_context(serve_catalog(path, behaviour=behaviour))
+            return stack.enter_context(closing(Catalog(url)))
+
+        yield start
+
+
+@pytest.fixture
+def looked_up(monkeypatch):
+    """The hosts that Python is asked to resolve. Each is answered with this machine's loopback."""
+    hosts, resolve = set(), socket.getaddrinfo
+
+    def only_loopback(host, *arguments, **options):
+        hosts.add(host)
+        return resolve("127.0.0.1", *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    return hosts

@@ -1,8 +1,9 @@
 import json
-import socket
 
 import pytest
 
+from changegate.catalog.connection import OLDEST_SERVER
+from changegate.embedded.catalog.behaviour import NEWEST_SERVER, Behaviour
 from changegate.errors import BadInput, Refused
 from changegate.model.catalog import TableScope
 from tests.catalog import metadata as m
@@ -93,8 +94,9 @@ def model(db, name, sql, *parents):
 
 @pytest.fixture
 def target(tmp_path, db):
-    columns = {"id": {"name": "id", "description": "", "meta": {}, "tags": [], "data_type": "int"}}
+    columns = {"id": {"name": "id", "description": "", "meta": {"pii": True}, "tags": [], "data_type": "int"}}
     source = node(db, "source", "sales", identifier="raw_sales", source_name="raw", columns=columns)
+    source["meta"] = {"classification": "Sensitive"}
     models = [
         model(
             db,
@@ -115,17 +117,11 @@ def target(tmp_path, db):
     return tmp_path
 
 
+@pytest.mark.parametrize("version", [OLDEST_SERVER, NEWEST_SERVER])
 def test_dbt_artifacts_load_offline_and_say_what_lineage_they_lack(
-    connect, catalog_url, target, db, monkeypatch
+    embedded_as, version, target, db, looked_up
 ):
-    catalog, looked_up, resolve = connect(catalog_url), set(), socket.getaddrinfo
-
-    def only_loopback(host, *arguments, **options):
-        looked_up.add(host)
-        return resolve("127.0.0.1", *arguments, **options)
-
-    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
-    notes = []
+    catalog, notes = embedded_as(Behaviour(version)), []
     assert catalog.load(target, notes.append) > 0
     (source,) = catalog.find_table(("raw_sales",), TableScope(platform="duckdb"), [])
     lineage = catalog.trace(source, [], columns=["id"], with_sql=True)
@@ -138,6 +134,8 @@ def test_dbt_artifacts_load_offline_and_say_what_lineage_they_lack(
         "models/orders.sql",
         None,
     )
+    assert lineage.assets[source].columns[0].labels == ("pii: True",)
+    assert lineage.assets[source].labels == ("classification: Sensitive",)
     assert "no catalog.json" in notes[0]
     assert "no compiled SQL for uncompiled" in notes[1]
     assert "sneaky reads raw_sales without ref()" in notes[2]
