@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench constraints
+.PHONY: install demo test contract lint bench constraints
 
 install: .venv/.installed
 
@@ -19,6 +19,13 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Against disposable servers, which the tests fill with data. Each variable that is set adds its folder.
+CONTRACTS := $(if $(CHANGEGATE_TEST_DATAHUB_URL),tests/catalog)
+
+contract: install
+	$(if $(strip $(CONTRACTS)),,$(error Name a server with CHANGEGATE_TEST_DATAHUB_URL))
+	$(BIN)/pytest -m contract $(CONTRACTS) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
