@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from changegate.cli import changes, checking, inspecting, operating, setting_up, signalling
+from changegate.cli import backups, changes, checking, inspecting, operating, setting_up, signalling
 from changegate.cli.output import fail
 from changegate.collector import collect_less_often
 from changegate.errors import ChangegateError
@@ -28,6 +28,7 @@ for commands in (
     changes.commands,
     signalling.commands,
     operating.commands,
+    backups.commands,
 ):
     app.add_typer(commands)
 

@@ -20,6 +20,7 @@ from changegate.logs import READY
 
 USUAL_PORTS = {"temporal": 7233, "temporal_ui": 8233, "catalog": 8979}
 PIDS = "pids.json"
+TEMPORAL_DB = "temporal.db"
 LOCK_SECONDS = 5
 
 
@@ -66,7 +67,7 @@ class Installation:
         ports = {name: claim_port(usual, self._held) for name, usual in USUAL_PORTS.items()}
         if not config.temporal.address:
             command = temporal.server_command(
-                config.temporal, self._folder / "temporal.db", ports["temporal"], ports["temporal_ui"]
+                config.temporal, self._folder / TEMPORAL_DB, ports["temporal"], ports["temporal_ui"]
             )
             self._say("Starting Temporal")
             self._run("temporal", command)
