@@ -35,7 +35,11 @@ def on_event_loop(coroutine: Coroutine[Any, Any, R]) -> R:
 
 def attempts(most: int) -> RetryPolicy:
     """After these the workflow shows the cause, hears signals, and tries again by itself."""
-    return RetryPolicy(initial_interval=timedelta(milliseconds=300), maximum_attempts=most)
+    return RetryPolicy(
+        initial_interval=timedelta(milliseconds=300),
+        maximum_interval=timedelta(seconds=10),
+        maximum_attempts=most,
+    )
 
 
 # With the store away there is nowhere to show a cause, so these just keep trying.
@@ -85,8 +89,15 @@ class Activity(Generic[A, R]):
                 f"changegate failed with {type(error).__name__} in {self.name}. The worker's log has more."
             )
             final = activity.info().attempt >= TRIES_OF_A_DEFECT and not self.essential
+        wait = error.retry_after if isinstance(error, Unavailable) else None
+        # A workflow hears no signal while its activity is being retried, so it sits out a long wait itself.
+        if wait and self.retry.maximum_attempts and wait > (self.retry.maximum_interval or wait):
+            final = True
         return ApplicationError(
-            scrub(cause)[:LONGEST_CAUSE], type=OUTAGE if outage else NEEDS_PERSON, non_retryable=final
+            scrub(cause)[:LONGEST_CAUSE],
+            type=OUTAGE if outage else NEEDS_PERSON,
+            non_retryable=final,
+            next_retry_delay=wait,
         )
 
 

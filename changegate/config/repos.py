@@ -25,6 +25,7 @@ class ForgeConfig(Frozen):
     token: SecretStr | None = None
     app: AppAuth | None = None
     webhook_secret: SecretStr | None = None
+    sweep_every: Duration | None = None  # unset: 5 minutes with a `webhook_secret`, else never; 0: never
     reviewers: dict[str, str] = {}  # a catalog owner's name or URN: a forge account
 
 

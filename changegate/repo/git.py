@@ -52,6 +52,10 @@ class Repo:
     def tip(self, branch: str) -> str | None:
         return self.origin.tip(branch_ref(branch))
 
+    def tips(self, folder: str) -> dict[str, str]:
+        """The commits of the branches whose names begin with `folder`, by full ref."""
+        return self.origin.tips(f"refs/heads/{folder}")
+
     def fork_point(self, commit: str, other: str) -> str | None:
         """The newest commit that both descend from."""
         commits = self.fetch(commit), self.fetch(other)

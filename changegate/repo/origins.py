@@ -36,8 +36,11 @@ class LocalOrigin:
         return Git(Path(found.text("rev-parse", "--path-format=absolute", "--git-common-dir")), self._fault)
 
     def tip(self, ref: str) -> str | None:
-        listed = self.git.text("for-each-ref", "--format=%(objectname) %(refname)", ref).splitlines()
-        return next((line.split(" ")[0] for line in listed if line.endswith(f" {ref}")), None)
+        return self.tips(ref).get(ref)
+
+    def tips(self, under: str) -> dict[str, str]:
+        listed = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", under).splitlines()
+        return dict(line.split(" ") for line in listed)
 
     def fetch_ref(self, ref: str) -> str | None:
         return self.tip(ref)
@@ -68,6 +71,11 @@ class RemoteOrigin:
         self._create()
         with self._discarding_damage():
             return self._transport.tip(self._folder, ref)
+
+    def tips(self, under: str) -> dict[str, str]:
+        self._create()
+        with self._discarding_damage():
+            return self._transport.tips(self._folder, f"{under}*")
 
     def fetch_ref(self, ref: str) -> str | None:
         tip = self.tip(ref)

@@ -58,8 +58,11 @@ class Transport:
             self._login = unquote(login if ":" in login else f"{login}:")
 
     def tip(self, git_dir: Path, ref: str) -> str | None:
-        listed = (line.split("\t") for line in self.run(git_dir, ("ls-remote",), ref).splitlines())
-        return next((line[0] for line in listed if line[-1] == ref), None)
+        return self.tips(git_dir, ref).get(ref)
+
+    def tips(self, git_dir: Path, pattern: str) -> dict[str, str]:
+        listed = (line.split("\t") for line in self.run(git_dir, ("ls-remote",), pattern).splitlines())
+        return {line[-1]: line[0] for line in listed}
 
     def run(self, git_dir: Path, command: tuple[str, ...], *refs: str) -> str:
         login = self._credentials()

@@ -120,6 +120,18 @@ def open_reviews_of(session: Session, repo: str, number: int) -> list[str]:
     return _open(session, ChangeRecord.repo == repo, ChangeRecord.pull_number == number)
 
 
+def open_reviews_in(session: Session, repo: str) -> dict[int, list[str]]:
+    """By the number of their pull request."""
+    query = select(col(ChangeRecord.pull_number), col(ChangeRecord.id)).where(
+        IS_OPEN, ChangeRecord.repo == repo
+    )
+    found: dict[int, list[str]] = {}
+    for number, change_id in session.exec(query.order_by(col(ChangeRecord.id))):
+        if number:
+            found.setdefault(number, []).append(change_id)
+    return found
+
+
 def open_changes_in(session: Session, repo: str) -> list[str]:
     """Those that came from the repo, and those with a branch in it."""
     from_here = _open(session, ChangeRecord.repo == repo)

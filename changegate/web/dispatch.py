@@ -13,6 +13,7 @@ from changegate.errors import ChangegateError, NotFound, Unavailable
 from changegate.kinds.protocol import Kind
 from changegate.kinds.registry import KINDS
 from changegate.kinds.schema import deliveries as github
+from changegate.kinds.schema.sweep import Sweeper
 from changegate.model import signals
 from changegate.service.changes import Changes
 from changegate.store import outbox, retention
@@ -46,6 +47,7 @@ class Dispatcher:
             *(_every(0.25, job, event) for job, event in zip(self._jobs, self._delivered, strict=True)),
             _every(0.25, self._empty_outbox, self._opened),
             _every(1, partial(archive.archive_closed_runs, runtime, workflows)),
+            _every(1, partial(asyncio.to_thread, Sweeper(runtime).sweep_due)),
             _every(15, partial(recovery.recover, runtime, workflows)),
             _every(3600, self._schedule_reconciles),
             _every(3600, partial(asyncio.to_thread, self._prune)),

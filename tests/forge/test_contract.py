@@ -1,4 +1,4 @@
-"""What changegate relies on in a forge. They run against a local Gitea, or the repo that FORGE_URL names.
+"""What changegate relies on in a forge. They run against a local Gitea, or a repo that the user names.
 
 They write only to branches of their own, which they delete. Their closed pull requests stay.
 """
@@ -24,14 +24,14 @@ from tests.support.gitea import until
 
 @pytest.fixture(scope="module")
 def settings(request):
-    if not (url := os.environ.get("FORGE_URL")):
+    if not (url := os.environ.get("CHANGEGATE_TEST_FORGE_URL")):
         return request.getfixturevalue("gitea").make_repo({"README": "Scratch"}).config
     forge = {
         "repo": "/".join(urlsplit(url).path.removesuffix(".git").strip("/").split("/")[-2:]),
-        "api_url": os.environ["FORGE_API_URL"],
-        "token": os.environ["FORGE_TOKEN"],
+        "api_url": os.environ["CHANGEGATE_TEST_FORGE_API_URL"],
+        "token": os.environ["CHANGEGATE_TEST_FORGE_TOKEN"],
     }
-    return {"url": url, "base": os.environ.get("FORGE_BASE") or "main", "forge": forge}
+    return {"url": url, "base": os.environ.get("CHANGEGATE_TEST_FORGE_BASE") or "main", "forge": forge}
 
 
 class Scratch:

@@ -10,6 +10,7 @@ from sqlmodel import delete, select
 
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Forbidden
+from changegate.forge.api import api_for
 from changegate.kinds.schema import deliveries as intake
 from changegate.kinds.schema.pull_status import announce
 from changegate.model.base import sha256
@@ -191,6 +192,7 @@ def test_a_push_while_the_forge_answers_is_not_overtaken_by_the_older_answer(tea
         with team.runtime.db.write() as session:
             session.exec(delete(LeaseRow))  # as if the first starter had been paused for long
         team.store(team.push({NEW: CONTRACT}, pull))
+        api_for.cache_clear()  # another process has a connection of its own
         handle_deliveries(Runtime(team.config))
 
     team.github.faults["GET", "/pulls/1"] = push_and_handle_elsewhere

@@ -2,6 +2,7 @@
 
 import pytest
 
+from changegate.setup.examples import write_example
 from tests.support.gitea import BOT, GiteaRepo
 from tests.support.running import eventually
 
@@ -72,3 +73,16 @@ def test_a_forks_pull_request_is_only_reported_on(installed):
     harmless = fork.push("rename", {MIGRATION: "ALTER TABLE orders ADD COLUMN note text;"})
     eventually(lambda: repo.status(harmless) == "success")
     product.until(row.id, "superseded")
+
+
+def test_a_pull_request_opened_while_we_are_down_is_reviewed_with_no_delivery(gitea, stack, tmp_path):
+    write_example("warehouse", tmp_path)
+    repo = gitea.make_repo(tmp_path / "repo")
+    head = repo.push("rename", {MIGRATION: (tmp_path / "change.sql").read_text()})
+    number = repo.open_pull("rename")
+
+    product = stack(edit=lambda settings: settings["repos"]["warehouse"].update(repo.config))
+
+    (comment,) = eventually(lambda: repo.comments(number))
+    assert "breaking_change" in comment and repo.status(head) == "failure"
+    assert [row.id for row in product.queue()] == [f"pr-warehouse-{number}-{head[:12]}"]

@@ -3,7 +3,7 @@
 import hmac
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
@@ -13,6 +13,8 @@ from changegate.config.repos import RepoConfig
 from changegate.config.secrets import same
 from changegate.config.settings import Config
 from changegate.errors import BadInput, ChangegateError, Forbidden, Unavailable
+from changegate.forge.client import Forge
+from changegate.kinds.schema import merge_queue
 from changegate.kinds.schema.pull_review import Record, look_at, watches_schema
 from changegate.model.base import sha256
 from changegate.model.orders import PullRequestName
@@ -22,6 +24,7 @@ from changegate.store.deliveries import DeliveryRow
 from changegate.store.leases import lease
 
 SOURCE = "github"
+PULL_REQUEST, MERGE_GROUP = "pull_request", "merge_group"  # events, and how a delivery's topic begins
 
 SOONEST_RETRY, LATEST_RETRY = timedelta(seconds=1), timedelta(minutes=5)
 GIVE_UP = timedelta(days=7)  # on a fault that needs a person; never on an outage
@@ -30,6 +33,7 @@ OVERDUE = timedelta(minutes=1)  # then the workflow is told again, in case Tempo
 
 _ACTIONS = ("opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review", "closed")
 _PENDING = (col(DeliveryRow.done).is_(False), col(DeliveryRow.source) == SOURCE)
+_Reader = Callable[[Runtime, PullRequestName, Forge, list[DeliveryRow]], Record]
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +47,22 @@ class _Pull(BaseModel):
     updated_at: AwareDatetime | None = None
 
 
+class _Group(BaseModel):
+    head_ref: str
+    head_sha: str = Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")
+
+
 class _Event(BaseModel):
     action: str
     repository: _Repository
+
+
+class _PullEvent(_Event):
     pull_request: _Pull
+
+
+class _GroupEvent(_Event):
+    merge_group: _Group
 
 
 def verify(config: Config, headers: Mapping[str, str], body: bytes) -> DeliveryRow | None:
@@ -64,27 +80,43 @@ def verify(config: Config, headers: Mapping[str, str], body: bytes) -> DeliveryR
         raise BadInput(
             "The body is not JSON", "Set the webhook's content type to application/json."
         ) from None
-    if (headers.get("x-gitea-event") or headers.get("x-github-event")) != "pull_request":
+    kind = headers.get("x-gitea-event") or headers.get("x-github-event")
+    if kind not in (PULL_REQUEST, MERGE_GROUP):
         return None
     try:
-        event = _Event.model_validate(payload)
+        event = (
+            _PullEvent.model_validate(payload)
+            if kind == PULL_REQUEST
+            else _GroupEvent.model_validate(payload)
+        )
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"])) or "body"
         raise BadInput(f"The event has no usable {field}", "Send the forge's payload unchanged.") from None
-    name = _repo_named(event.repository.full_name, signers)
-    if event.action not in _ACTIONS:
+    name = reviewer_of(event.repository.full_name, signers)
+    if event.action not in (_ACTIONS if kind == PULL_REQUEST else ("checks_requested",)):
         return None
+    if isinstance(event, _PullEvent):
+        number, triggered_at = event.pull_request.number, event.pull_request.updated_at
+    else:
+        number, triggered_at = _group_in(body).number, None
     # The id header is not signed, so by itself it must not be able to shadow a later delivery.
     delivery = headers.get("x-gitea-delivery") or headers.get("x-github-delivery") or ""
     return DeliveryRow(
         id=f"{SOURCE}:{sha256(delivery.encode(errors='replace') + body)[:40]}",
         source=SOURCE,
         sender=name,
-        topic=f"pull_request/{event.pull_request.number}",
+        topic=f"{kind}/{number}",
         body=body,
         received_at=now(),
-        triggered_at=event.pull_request.updated_at,
+        triggered_at=triggered_at,
     )
+
+
+def _group_in(body: bytes) -> merge_queue.MergeGroup:
+    written = json.loads(body)[MERGE_GROUP]
+    if group := merge_queue.MergeGroup.at(written["head_ref"], written["head_sha"]):
+        return group
+    raise BadInput("The merge group's branch names no pull request", "Send the forge's payload unchanged.")
 
 
 def _signed(repo: RepoConfig, body: bytes, signature: str) -> bool:
@@ -93,7 +125,7 @@ def _signed(repo: RepoConfig, body: bytes, signature: str) -> bool:
     return bool(secret) and same(expected, signature)
 
 
-def _repo_named(full_name: str, signers: dict[str, RepoConfig]) -> str:
+def reviewer_of(full_name: str, signers: dict[str, RepoConfig]) -> str:
     names = [
         name for name, repo in signers.items() if repo.forge and repo.forge.repo.lower() == full_name.lower()
     ]
@@ -128,7 +160,12 @@ def handed_over(runtime: Runtime, deliveries: list[DeliveryRow]) -> None:
 
 def handle(runtime: Runtime, pull: PullRequestName) -> timedelta | None:
     """One reading of a pull request answers all the deliveries before it. Gives the time to a retry."""
-    topic = f"pull_request/{pull.number}"
+    waits = [_handle(runtime, pull, PULL_REQUEST, _read), _handle(runtime, pull, MERGE_GROUP, _read_groups)]
+    return min((wait for wait in waits if wait is not None), default=None)
+
+
+def _handle(runtime: Runtime, pull: PullRequestName, kind: str, read: _Reader) -> timedelta | None:
+    topic = f"{kind}/{pull.number}"
     pending = select(DeliveryRow).where(
         *_PENDING, DeliveryRow.sender == pull.repo, DeliveryRow.topic == topic
     )
@@ -140,7 +177,9 @@ def handle(runtime: Runtime, pull: PullRequestName) -> timedelta | None:
         if not deliveries:
             return None
         try:
-            record = _read(runtime, pull, deliveries)
+            if not (forge := runtime.forge(pull.repo)):
+                raise BadInput(f"The repo {pull.repo} has no `forge` any more", "Restore it.")
+            record = read(runtime, pull, forge, deliveries)
             with runtime.db.write(turn) as session:
                 # Had our lease lapsed, whoever finished them since saw a newer state than we did.
                 if _update(session, deliveries, done=True, cause=None, retry_at=None):
@@ -151,16 +190,25 @@ def handle(runtime: Runtime, pull: PullRequestName) -> timedelta | None:
     return None
 
 
-def _read(runtime: Runtime, named: PullRequestName, deliveries: list[DeliveryRow]) -> Record:
-    name, number = named.repo, named.number
-    if not (forge := runtime.forge(name)):
-        raise BadInput(f"The repo {name} has no `forge` any more", "Restore it, and redeliver the webhook.")
-    pull = forge.pull(number)
+def _read(runtime: Runtime, named: PullRequestName, forge: Forge, deliveries: list[DeliveryRow]) -> Record:
+    pull = forge.pull(named.number)
     for delivery in deliveries:
         behind = pull.updated_at and delivery.triggered_at and pull.updated_at < delivery.triggered_at
         if behind and now() - delivery.received_at < FORGE_LAG:
             raise Unavailable("The forge does not yet show what its webhook announced", "It is asked again.")
-    return look_at(runtime, name, forge, pull)
+    return look_at(runtime, named.repo, forge, pull)
+
+
+def _read_groups(
+    runtime: Runtime, named: PullRequestName, forge: Forge, deliveries: list[DeliveryRow]
+) -> Record:
+    if watches_schema(runtime.config.repo(named.repo)):
+        queue = merge_queue.queued(runtime.repo(named.repo))
+        for delivery in reversed(deliveries):
+            group = _group_in(delivery.body)
+            if group in queue or now() - delivery.received_at < FORGE_LAG:
+                merge_queue.report_on(runtime, named.repo, forge, group, queue)
+    return lambda _: None
 
 
 def _put_off(session: Session, deliveries: list[DeliveryRow], error: Exception) -> timedelta | None:
@@ -173,6 +221,8 @@ def _put_off(session: Session, deliveries: list[DeliveryRow], error: Exception) 
         log.error("%s of %s failed", deliveries[0].topic, deliveries[0].sender, exc_info=error)
     hopeless = age > GIVE_UP and not isinstance(error, Unavailable)
     wait = min(max(age / 2, SOONEST_RETRY), LATEST_RETRY)
+    if isinstance(error, Unavailable) and error.retry_after:
+        wait = error.retry_after
     _update(session, deliveries, cause=cause, done=hopeless, retry_at=now() + wait + OVERDUE)
     return None if hopeless else wait
 

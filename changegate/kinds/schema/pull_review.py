@@ -83,7 +83,7 @@ def _settle_without_review(forge: Forge, config: RepoConfig, pull: PullRequest, 
         said = "No migration is changed: the repo has none at the paths in changegate.yaml."
     else:
         said = "No migration is changed."
-    forge.set_status(pull.head_sha, state, said, None, context=status_context(config, pull))
+    forge.ensure_status(pull.head_sha, state, said, context=status_context(config, pull))
     # An earlier commit's findings must not stay up as if they still held.
     forge.upsert_comment(pull.number, f"## changegate\n\nAt {pull.head_sha[:12]}: {text(said)}", create=False)
 
