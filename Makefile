@@ -21,10 +21,10 @@ test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Against disposable servers, which the tests fill with data. Each variable that is set adds its folder.
-CONTRACTS := $(if $(CHANGEGATE_TEST_DATAHUB_URL),tests/catalog)
+CONTRACTS := $(if $(CHANGEGATE_TEST_DATAHUB_URL),tests/catalog) $(if $(CHANGEGATE_TEST_FORGE_URL),tests/forge)
 
 contract: install
-	$(if $(strip $(CONTRACTS)),,$(error Name a server with CHANGEGATE_TEST_DATAHUB_URL))
+	$(if $(strip $(CONTRACTS)),,$(error Name a server with CHANGEGATE_TEST_DATAHUB_URL or CHANGEGATE_TEST_FORGE_URL))
 	$(BIN)/pytest -m contract $(CONTRACTS) $(ARGS)
 
 lint: install

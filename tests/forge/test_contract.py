@@ -21,6 +21,8 @@ from changegate.setup.trial_writes import try_repo
 from tests.repo.making import fix
 from tests.support.gitea import until
 
+pytestmark = pytest.mark.contract
+
 
 @pytest.fixture(scope="module")
 def settings(request):
