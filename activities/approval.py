@@ -5,7 +5,7 @@ from datetime import timedelta
 from activities.definition import UNTIL_THE_STORE_ANSWERS, attempts, defn
 from activities.effects import approvals_in_force, effect
 from changegate.approval import permissions, signing
-from changegate.approval.gate import subjects
+from changegate.approval.gate import subjects, why_unfilled
 from changegate.model import signals
 from changegate.model.orders import Approvals, ApprovalsInForce, Assignment, Authorization, SignalRequest
 from changegate.runtime import Runtime
@@ -27,6 +27,8 @@ def authorize_signal(runtime: Runtime, request: SignalRequest) -> Authorization:
         return Authorization(refusal="The signature is not for this change, signal and payload.")
     if seen_before:
         return Authorization(refusal="This very signal was received before.")
+    if unfilled := why_unfilled(payload):
+        return Authorization(refusal=unfilled)
     if request.name == signals.RECHECK:
         return Authorization(signed=bool(signature))
     by, signed = payload["by"], bool(signature)

@@ -48,6 +48,7 @@ def draft_remediation(runtime: Runtime, assessed: Assessed) -> Verdict:
         has_contract=bool(plan and plan.has_contract),
         holdouts=len(assessment.holdouts),
         gaps=len(assessment.gaps),
+        unattestable=sum(not gap.attestable for gap in assessment.gaps),
         outage=next((gap.reason[:1000] for gap in assessment.gaps if gap.transient), None),
         accepted=bool(assessment.accepted),
         records_posture=runtime.config.catalog.record_postures,

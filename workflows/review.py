@@ -102,6 +102,7 @@ def _request(run: Run, unless: str | None = None) -> ReviewRequest:
         phase=run.standing.phase,
         attestations=tuple(run.progress.attestations),
         patched=run.delivery.patched,
+        finished=run.standing.phase is Phase.CONTRACT and not run.delivery.contract_due,
         unless=unless,
     )
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from pydantic import Field
 
 from changegate.agent.paging import Paged
+from changegate.model.account import Account
 from changegate.model.base import Frozen
 from changegate.model.outcome import SuiteRuns
 from changegate.model.plan import Handoff
@@ -52,6 +53,7 @@ class ChangePage(ReportPage):
     title: str
     stage: Stage
     phase: Phase
+    account: Account
     cause: str | None
     updated_at: datetime
     plan: str | None

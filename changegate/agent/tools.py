@@ -105,7 +105,9 @@ class Tools:
         shop: str | None = None,
         repo: RepoName = None,
         owner: str | None = None,
-        search: Annotated[str | None, Field(description="Words of the title or id.")] = None,
+        search: Annotated[
+            str | None, Field(description="Parts of names: a SKU, product, table, asset or owner.")
+        ] = None,
         offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
         limit: Annotated[int, Field(ge=1, le=200)] = ENTRIES,
     ) -> Queue:
@@ -126,5 +128,5 @@ class Tools:
         return Queue(**dict(page), next_offset=reached if reached < page.total else None)
 
     def show_change(self, id: str, cursor: Cursor = None) -> ChangePage:
-        """One change: its stage, findings, diff, decisions, tests and pull request."""
+        """One change: where it stands and who must act next, with its findings, diff, tests and branch."""
         return page_of(ChangePage, dict(Changes(self._runtime).view(self._principal, id)), cursor)

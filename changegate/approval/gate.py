@@ -1,12 +1,12 @@
 """Which signals a change can take where it stands. The workflow and the desk's buttons both ask here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
 from changegate.model import signals
-from changegate.model.report import ChangeView
+from changegate.model.report import Report
 from changegate.model.review import Effect, Posture
 from changegate.model.signals import PAYLOADS
 from changegate.model.state import Received, Standing, Step
@@ -51,6 +51,14 @@ def _explained(problem: Any) -> str:
     return f"`{field}`: {problem['msg'].lower()}"
 
 
+def why_unfilled(payload: Mapping[str, Any]) -> str | None:
+    """A payload that was pasted from Temporal's UI as it stood is nobody's decision."""
+    for field in ("by", "owner", "note"):
+        if (said := payload.get(field) or "").strip() in signals.PLACEHOLDERS:
+            return f"`{field}` still says {said}. Fill it in, and send the signal again."
+    return None
+
+
 def objection(signal: str, standing: Standing, by: str | None = None, plan: str | None = None) -> str | None:
     """Why the signal cannot be taken now. `by` and `plan` are checked where they are given."""
     if standing.stage.ended or (standing.ending and signal != signals.RECHECK):
@@ -76,6 +84,8 @@ def _to_approval(standing: Standing, by: str | None, plan: str | None) -> str | 
         return "The change is not at its gate yet."
     if not verdict.plan and verdict.posture in _REMEDIES:
         return f"{verdict.posture} cannot be approved. {verdict.reason} {_REMEDIES[verdict.posture]}"
+    if not verdict.plan and verdict.holdouts:
+        return "There is no plan to approve until every consumer has moved or is attested."
     if not verdict.plan:
         return f"There is no plan to approve. {verdict.reason}"
     if standing.step is not Step.APPROVAL:
@@ -89,7 +99,7 @@ def _to_approval(standing: Standing, by: str | None, plan: str | None) -> str | 
     return None
 
 
-def subjects(signal: str, view: ChangeView) -> list[tuple[str, str]]:
+def subjects(signal: str, view: Report) -> list[tuple[str, str]]:
     """What `assign_owner` or `attest` can name: each subject, with another name for it."""
     names = {node.urn: node.name for node in view.graph.nodes}
     if signal == signals.ASSIGN_OWNER:
@@ -102,5 +112,7 @@ def subjects(signal: str, view: ChangeView) -> list[tuple[str, str]]:
     return [(subject, names.get(subject, subject)) for subject in dict.fromkeys(attestable)]
 
 
-def why_no_subject(signal: str, view: ChangeView) -> str | None:
-    return _NOTHING_TO_NAME[signal] if signal in _NOTHING_TO_NAME and not subjects(signal, view) else None
+def obstacle(signal: str, standing: Standing, report: Report, by: str | None = None) -> str | None:
+    """Why no payload would make the signal good now."""
+    nothing_to_name = signal in _NOTHING_TO_NAME and not subjects(signal, report)
+    return objection(signal, standing, by) or (_NOTHING_TO_NAME[signal] if nothing_to_name else None)

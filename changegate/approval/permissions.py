@@ -16,6 +16,8 @@ def why_not_allowed(
     if signal == signals.RECHECK:
         may = not sender or sender.can(Capability.SUBMIT) or sender.can(Capability.APPROVE)
         return None if may else f"{name} lacks the `submit` capability."
+    if sender and sender.operator and not sender.can(Capability.APPROVE):
+        return "Sign in with your own token. Where there are users, the operator's cannot decide."
     if sender and not sender.can(Capability.APPROVE):
         return f"{name} lacks the `approve` capability."
     if sender and signal == signals.ASSIGN_OWNER and not sender.can(Capability.MUTATE):

@@ -2,28 +2,34 @@
 
 from datetime import UTC, datetime
 
+from rich.text import Text
+
 from changegate.cli.output import console, plain, say
 from changegate.cli.render_report import coloured, heading, print_diff, print_report, table
 from changegate.model.outcome import Proposal
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView, QueuePage
-from changegate.reporting.phrases import suite_line
+from changegate.reporting.account import report_is_current
+from changegate.reporting.phrases import names_in, next_line, suite_line, with_names
 from changegate.review.words import count
 
 MOST_EVENTS = 25
+_COLOURS = {"ready": "blue", "warn": "yellow", "bad": "red", "unknown": "magenta", "good": "green"}
+_MARKS = {"done": "✓ {}", "current": "[{}]", "ahead": "{}", "stopped": "✗ {}", "skipped": "({})"}
 
 
 def print_queue(page: QueuePage) -> None:
     if not page.changes:
         say("No change here. `changegate submit FILE` starts one.")
         return
-    drawn = table("Id", "Stage", "Posture", "Severity", "Age", "Change")
+    drawn = table("Id", "Stands", "Severity", "Age", "Change")
     drawn.columns[0].no_wrap = True
     for row in page.changes:
-        title = plain(row.title + (f"\n{row.cause}" if row.cause else ""))
-        drawn.add_row(
-            row.id, row.stage, coloured(row.posture), coloured(row.severity), _age(row.opened_at), title
+        title = plain(row.title + (f"\n{next_line(row.account)}" if row.account.who else ""))
+        stands = Text(row.account.headline, _COLOURS.get(row.account.tone, "")) + Text(
+            f"\n{row.stage}", "dim"
         )
+        drawn.add_row(row.id, stands, coloured(row.severity), _age(row.opened_at), title)
     console().print(drawn)
     if not page.workers:
         say("No worker is running, so nothing moves. `changegate up` starts one.", "yellow")
@@ -31,16 +37,19 @@ def print_queue(page: QueuePage) -> None:
 
 def print_change(view: ChangeView) -> None:
     say(f"{view.title}", "bold")
-    say(f"{view.id} · {view.stage} · {view.phase} phase\n", "dim")
+    say(f"{view.id} · {view.account.headline}\n", "dim")
+    if view.posture and not report_is_current(view):
+        say("The last review, which is history now:", "dim")
     print_report(view)
     if view.applied_diff and view.applied_diff != view.diff:
         print_diff(view.applied_diff, "Diff that was applied")
     heading("Timeline")
+    names = names_in(view)
     if len(view.timeline) > MOST_EVENTS:
         say(f"  … {len(view.timeline) - MOST_EVENTS} earlier; --json has them all.", "dim")
     for event in view.timeline[-MOST_EVENTS:]:
         say(
-            f"  {event.at:%Y-%m-%d %H:%M:%S}  {event.text}",
+            f"  {event.at:%Y-%m-%d %H:%M:%S}  {with_names(event.text, names)}",
             "yellow" if event.what in ("refused", "fault") else "",
         )
     print_standing(view)
@@ -48,8 +57,10 @@ def print_change(view: ChangeView) -> None:
 
 def print_standing(view: ChangeView) -> None:
     heading(f"Stage: {view.stage}" + (" (after a dry run)" if view.dry_run else ""))
-    if view.cause:
-        say(f"  {view.cause}", "yellow")
+    account = view.account
+    if account.steps:
+        say("  " + " → ".join(_MARKS[step.state].format(step.name) for step in account.steps), "dim")
+    say(f"  {account.headline}. {account.why}", _COLOURS.get(account.tone, ""))
     for newer, items in view.taken_over.items():
         say(f"  {count(items, 'item')} taken over by {newer}", "dim")
     for proposal in view.proposals:
@@ -59,8 +70,9 @@ def print_standing(view: ChangeView) -> None:
         say(f"  Receipt       {view.receipt} ({verified} of {len(view.read_back)} parts verified)")
     if view.evidence_hash:
         say(f"  Evidence      {view.evidence_hash}")
-    if step := _next_step(view):
-        say(f"  Next          {step}", "bold")
+    say(f"  {next_line(account)}", "bold")
+    if account.command:
+        say(f"    {account.command}")
 
 
 def _print_proposal(proposal: Proposal, view: ChangeView) -> None:
@@ -73,23 +85,12 @@ def _print_proposal(proposal: Proposal, view: ChangeView) -> None:
         say(f"  Sandbox       none: {tests.after.unsandboxed}", "yellow")
     if proposal.blocked and tests.after and tests.after.log:
         say("\n".join(f"    {line}" for line in tests.after.log.splitlines()[-12:]), "dim")
-    if view.branch:
+    if view.branch and (view.awaits_merge or view.stage is Stage.APPLYING):
         say(f"  Branch        {proposal.branch} in {proposal.repo}")
         absent = "not open yet" if view.stage is Stage.APPLYING else "none: no forge is configured"
         say(f"  Pull request  {proposal.pull_request or absent}")
     for refusal in proposal.unasked:
         say(f"  {refusal}", "yellow")
-
-
-def _next_step(view: ChangeView) -> str | None:
-    if view.stage is not Stage.WAITING:
-        return None
-    if view.plan:
-        return f"changegate approve {view.id} --plan {view.plan[:12]}"
-    return {
-        "NEEDS_OWNER": f"changegate assign {view.id} --asset NAME --owner OWNER",
-        "NEEDS_EVIDENCE": f"changegate recheck {view.id}, or attest it with --subject and --note",
-    }.get(str(view.posture), f"changegate reject {view.id}, or recheck {view.id}")
 
 
 def _age(since: datetime) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from changegate.model.base import Frozen, OfKind
+from changegate.model.base import Frozen, OfKind, omitted_at
 from changegate.model.catalog import Lineage, Vocabulary
 from changegate.model.commerce import Aspect, Fact, ShopTerms, Surface
 from changegate.model.rehearsal import Rehearsal
@@ -84,6 +84,7 @@ class SchemaEvidence(Evidence):
     all_consumers_known: bool = False  # so a table with no lineage has no consumer outside the repo
     accept: AcceptPolicy = AcceptPolicy.ALLOW
     from_fork: bool = False  # as `check` was told; a reviewed pull request says so itself
+    contracted: bool = omitted_at(False)  # the contract step is merged, or there never was one
     has_catalog: bool = True  # false: none was in scope, so a table without lineage is no gap
     lineages: dict[str, Lineage] = {}  # by an operation's `table`; absent where it was not found
     layouts: tuple[RepoLayout, ...] = ()

@@ -16,6 +16,7 @@ class ReviewRequest(Frozen):
     phase: Phase
     attestations: tuple[Attestation, ...] = ()
     patched: tuple[str, ...] = ()  # stored plans whose items are looked at too
+    finished: bool = False  # no further step of the fix is to be drafted
     unless: str | None = None  # a verdict's outline, against which a poll compares what it finds
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from changegate.model.account import Account
 from changegate.model.base import Frozen
 from changegate.model.catalog import ReadBack, ToolCall
 from changegate.model.outcome import Proposal, SuiteRuns
@@ -89,6 +90,7 @@ class ChangeRow(Frozen):
     severity: Severity | None = None
     owners: tuple[str, ...] = ()
     cause: str | None = None  # why it waits, where that is not simply for a decision
+    account: Account
     opened_at: datetime
     updated_at: datetime
 
@@ -101,6 +103,8 @@ class ChangeView(Report):
     repo: str | None = None
     stage: Stage
     phase: Phase
+    account: Account
+    signals: tuple[str, ...] = ()  # those that the gate takes now, from somebody who may send them
     step: Step = Step.REVIEW
     cause: str | None = None
     faulted: bool = False  # `cause` says why the step failed

@@ -35,6 +35,9 @@ RECHECK = "recheck"
 # Sent by the starter when a pull request or a newer change has moved. It carries nothing to trust.
 NUDGE = "nudge"
 
+# What stands in the payloads that Temporal's UI offers, until a person fills them in.
+YOUR_NAME, THE_OWNER, WHY, WHY_SAFE = PLACEHOLDERS = ("YOUR NAME", "THE OWNER", "WHY", "WHY IT IS SAFE")
+
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}*$")
 ]

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from changegate.model.base import Frozen
+from changegate.model.base import Frozen, omitted_at
 from changegate.model.process import Decision, Refusal, Stage, Timers
 from changegate.model.review import Attestation, Phase, Posture, Severity
 
@@ -27,6 +27,7 @@ class Verdict(Frozen):
     has_contract: bool = False
     holdouts: int = 0
     gaps: int = 0
+    unattestable: int = omitted_at(0)  # the gaps that no person's word can settle
     outage: str | None = None  # why a gap may close by itself
     report_only: bool = False  # some findings can only be fixed elsewhere
     settle: timedelta = timedelta(0)  # how long the stale surfaces may take to heal by themselves

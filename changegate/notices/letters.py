@@ -8,17 +8,17 @@ from pydantic import SecretStr
 from changegate.config.settings import NoticeConfig
 from changegate.model.orders import Occasion
 from changegate.model.report import ChangeView
-from changegate.reporting.phrases import finding_line, simulated_assets
+from changegate.reporting.phrases import finding_line, next_line, simulated_assets
 from changegate.review.inert import defuse, one_line
-from changegate.review.words import count, owner_name
+from changegate.review.words import owner_name
 
 MOST_LINES = 15  # chat services cut long messages without saying so
 
 _OPENINGS: dict[str, str] = {
-    "new": "Needs a decision",
-    "remind": "Still needs a decision",
-    "escalate": "Escalated, nobody has decided",
-    "expired": "Expired without a decision",
+    "new": "{}",
+    "remind": "Reminder. {}",
+    "escalate": "Escalated. {}",
+    "expired": "{}",
 }
 
 
@@ -45,7 +45,7 @@ def letters(config: NoticeConfig, view: ChangeView, occasion: Occasion) -> list[
     ]
 
     def letter(recipient: str, address: SecretStr | None, mark: str, lines: list[str]) -> Letter:
-        title = f"{mark}{_OPENINGS[occasion]}: {view.title}"
+        title = f"{mark}{_OPENINGS[occasion].format(view.account.headline)}: {view.title}"
         return Letter(recipient, address, defuse(one_line(title, 200)), _body(view, lines))
 
     if occasion == "escalate":
@@ -67,9 +67,7 @@ def _body(view: ChangeView, lines: list[str]) -> str:
     shown = [f"- {one_line(line)}" for line in lines[:MOST_LINES]]
     if len(lines) > MOST_LINES:
         shown.append(f"... and {len(lines) - MOST_LINES:,} more, which the change lists.")
-    gaps = f" {count(len(view.gaps), 'gap')} in what was checked." if view.gaps else ""
-    state = [f"{view.posture or 'No verdict yet'}: {one_line(view.reason)}{gaps}"]
-    if view.cause:
-        state.append(one_line(view.cause))
+    account = view.account
+    state = [f"{account.headline}. {one_line(account.why, 1000)}", one_line(next_line(account))]
     where = view.links.get("desk") or f"changegate show {view.id}"
     return f"{where}\n\n" + defuse("\n".join([*state, "", *shown]).strip())

@@ -6,13 +6,13 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from changegate.model import signals
-from changegate.model.process import Stage
 from changegate.model.report import ChangeView, Report
 from changegate.model.review import Posture, Severity
 from changegate.reporting.phrases import (
     asset_label,
     change_line,
     finding_line,
+    next_line,
     not_examined_line,
     place,
     settles_line,
@@ -127,6 +127,7 @@ def _environment() -> "Environment":
         "place": place,
         "asset": asset_label,
         "finding_line": finding_line,
+        "next_line": next_line,
         "settles": settles_line,
         "unknown_remedies": unknown_remedies,
         "with_code": _with_code,
@@ -136,8 +137,13 @@ def _environment() -> "Environment":
 
 def _with_code(sentence: str) -> inert.Markdown:
     """What stands between backticks is shown as code, so that it can be copied."""
-    parts = (part.strip() for part in sentence.split("`"))
-    return inert.Markdown(" ".join(inert.code(p) if n % 2 else inert.text(p) for n, p in enumerate(parts)))
+    parts = [
+        inert.code(part)
+        if n % 2
+        else " " * part.startswith(" ") + inert.text(part) + " " * part.endswith(" ")
+        for n, part in enumerate(sentence.split("`"))
+    ]
+    return inert.Markdown("".join(parts))
 
 
 def _owners(owners: Sequence[str] | str | None) -> str:
@@ -145,17 +151,17 @@ def _owners(owners: Sequence[str] | str | None) -> str:
 
 
 def _signals_to_offer(view: ChangeView) -> list[tuple[str, str]]:
-    if view.stage is not Stage.WAITING:
-        return []
-    you = {"by": "YOUR NAME"}
-    offered: list[tuple[str, dict[str, str]]] = []
-    if view.posture is Posture.READY and view.plan:
-        offered.append((signals.APPROVE, you | {"plan": view.plan}))
-    if view.posture is Posture.NEEDS_OWNER:
-        unowned = [asset.urn for asset in view.impacted if not asset.owners]
-        offered += [(signals.ASSIGN_OWNER, you | {"asset": urn, "owner": "THE OWNER"}) for urn in unowned[:3]]
-    if view.posture is not Posture.BLOCKED_BY_GOVERNANCE:
-        subjects = list(dict.fromkeys(gap.subject for gap in view.gaps if gap.attestable))
-        offered += [(signals.ATTEST, you | {"subject": s, "note": "WHY IT IS SAFE"}) for s in subjects[:3]]
-    offered += [(signals.REJECT, you | {"note": "WHY"}), (signals.RECHECK, you)]
-    return [(name, json.dumps(payload)) for name, payload in offered]
+    """A payload for each signal that the gate takes now, that of the next action first."""
+    you = {"by": signals.YOUR_NAME}
+    unowned = [asset.urn for asset in view.impacted if not asset.owners]
+    subjects = list(dict.fromkeys((*view.holdouts, *(gap.subject for gap in view.gaps if gap.attestable))))
+    payloads: dict[str, list[dict[str, str]]] = {
+        signals.APPROVE: [you | {"plan": view.plan or ""}],
+        signals.ASSIGN_OWNER: [you | {"asset": urn, "owner": signals.THE_OWNER} for urn in unowned[:3]],
+        signals.ATTEST: [you | {"subject": subject, "note": signals.WHY_SAFE} for subject in subjects[:3]],
+        signals.REJECT: [you | {"note": signals.WHY}],
+        signals.RECHECK: [{}],
+    }
+    taken = [name for name in payloads if name in view.signals and view.account.who]
+    taken.sort(key=lambda name: name != view.account.signal)
+    return [(name, json.dumps(payload)) for name in taken for payload in payloads[name]]

@@ -1,14 +1,55 @@
 """Findings, changes and test runs in plain words, for wherever there is no table."""
 
-from collections.abc import Set
+import re
+from collections.abc import Mapping, Set
 
+from changegate.model.account import Account
 from changegate.model.outcome import SuiteRun, SuiteStatus
 from changegate.model.plan import Handoff
 from changegate.model.report import Report
-from changegate.model.review import Accepted, Changed, Finding, Gap
+from changegate.model.review import Accepted, Changed, Finding, Gap, Posture
 from changegate.review.words import owner_name
 
 MOST_SETTLED = 3
+POSTURES = {
+    Posture.BLOCKED_BY_GOVERNANCE: "Blocked by governance",
+    Posture.NEEDS_EVIDENCE: "Needs evidence",
+    Posture.NEEDS_OWNER: "Needs an owner",
+    Posture.READY: "Ready for a decision",
+    Posture.CLEAR: "Clear",
+}
+
+_URN = re.compile(r"urn:li:\w+:(?:\((?:[^()]|\([^()]*\))*\)|[^\s,]*[^\s,.;:'\"])")
+_POSTURE = re.compile(rf"\b({'|'.join(POSTURES)})(:| cannot be approved)")
+
+
+def names_in(report: Report) -> dict[str, str]:
+    """By URN, what people call each asset and each gap's subject."""
+    named = {finding.asset: finding.asset_name for finding in report.findings}
+    named |= {asset.urn: asset.name for asset in report.impacted}
+    named |= {node.urn: node.name for node in report.graph.nodes}
+    return {urn: name for urn, name in named.items() if urn and name}
+
+
+def with_names(text: str, names: Mapping[str, str]) -> str:
+    """A recorded sentence for people. The record itself keeps its URNs and constants."""
+
+    def name(urn: re.Match[str]) -> str:
+        parts = [part for part in re.split("[(),]", urn[0]) if part and not part.startswith("urn:li:")]
+        # A dataset's URN ends with its environment.
+        own = parts[0 if urn[0].startswith("urn:li:dataset:") else -1] if parts else owner_name(urn[0])
+        return names.get(urn[0], own)
+
+    def posture(found: re.Match[str]) -> str:
+        return f"{POSTURES[Posture(found[1])]}." if found[2] == ":" else f"It{found[2]}"
+
+    return _POSTURE.sub(posture, _URN.sub(name, text))
+
+
+def next_line(account: Account) -> str:
+    return (
+        f"Next{f', {account.who[0].lower()}{account.who[1:]}' if account.who else ''}: {account.next_action}"
+    )
 
 
 def simulated_assets(report: Report) -> frozenset[str]:

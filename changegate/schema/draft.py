@@ -13,6 +13,8 @@ def draft(change: SchemaChange, evidence: SchemaEvidence, assessment: Assessment
         return Draft()
     if change.from_dbt or assessment.holdouts:
         return draft_consumers(change, evidence)
+    if evidence.contracted:
+        return Draft()
     migration = draft_migration(change, evidence, assessment)
     if evidence.phase is Phase.CONTRACT:
         return migration

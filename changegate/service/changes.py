@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from changegate.approval import gate, signing
-from changegate.approval.permissions import why_not_allowed
+from changegate.approval.permissions import approvals_needed, why_not_allowed
 from changegate.client import Workflows
 from changegate.errors import BadInput, Forbidden, NotFound
 from changegate.kinds.protocol import Submission
@@ -15,12 +15,14 @@ from changegate.model import signals
 from changegate.model.access import Capability, Principal
 from changegate.model.process import Stage
 from changegate.model.report import Answer, ChangeView, QueueFilter, QueuePage
-from changegate.model.state import Progress, Transition
+from changegate.model.state import Progress, Standing, Transition
+from changegate.reporting.account import approval_label
 from changegate.runtime import Runtime
 from changegate.service import jobs
-from changegate.service.view import view_of
+from changegate.service.view import rows_of, standing_of, view_of
 from changegate.store import changes, outbox, queue, transitions
 from changegate.store.changes import ChangeRecord
+from changegate.store.leases import live_workers
 from changegate.store.queue import Pulse
 
 ANSWER_SECONDS = 20.0
@@ -34,7 +36,8 @@ class Changes:
     def queue(self, principal: Principal, wanted: QueueFilter) -> QueuePage:
         require(principal, Capability.VIEW)
         with self.runtime.db.read() as session:
-            return queue.page(session, principal, wanted)
+            records, total = queue.page(session, principal, wanted)
+            return QueuePage(changes=rows_of(session, records), total=total, workers=live_workers(session))
 
     def view(self, principal: Principal, change_id: str) -> ChangeView:
         require(principal, Capability.VIEW)
@@ -119,15 +122,27 @@ class Changes:
         config = self.runtime.config
         listed = config.approval.approvers
         name = listed[0] if principal.operator and listed else principal.name
-        with self.runtime.db.read() as session:
-            last = transitions.last_row(session, view.id)
-        standing = last.transition.standing.completed() if last else first_standing(view.kind)
+        standing = self._standing(view.id)
         return {
             signal: why_not_allowed(config, principal, name, signal, view.shop, view.repo)
-            or gate.objection(signal, standing, None if principal.operator else name)
-            or gate.why_no_subject(signal, view)
+            or gate.obstacle(signal, standing, view, None if principal.operator else name)
             for signal in signals.PAYLOADS
         }
+
+    def approval_label(self, principal: Principal, view: ChangeView) -> str:
+        """What this person's approval would do, under today's policy."""
+        config = self.runtime.config
+        return approval_label(
+            view,
+            approvals_needed(config, view.severity),
+            may_mutate=principal.can(Capability.MUTATE),
+            has_forge=any(config.repos[f.repo].forge for f in view.files if f.repo in config.repos),
+        )
+
+    def _standing(self, change_id: str) -> Standing:
+        with self.runtime.db.read() as session:
+            last = transitions.last_row(session, change_id)
+            return standing_of(changes.record_of(session, change_id), last.transition if last else None)
 
     def _reached(self, principal: Principal, change_id: str) -> ChangeRecord:
         with self.runtime.db.read() as session:

@@ -1,43 +1,50 @@
 """A change as `show`, the API and the desk present it, from the store alone."""
 
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from sqlmodel import Session
 
+from changegate.approval import gate
 from changegate.config.settings import Config
 from changegate.config.state import ADDRESSES, embedded_addresses, read_json
 from changegate.kinds.registry import first_standing
+from changegate.model.outcome import Proposal
 from changegate.model.process import Stage
-from changegate.model.report import ChangeView, Event, Report
+from changegate.model.report import ChangeRow, ChangeView, Event, Report
 from changegate.model.review import Phase
 from changegate.model.shapes import NARRATIVE, PLAN, PROPOSALS, READ_BACK, REPORT
-from changegate.model.signals import APPROVE
+from changegate.model.signals import APPROVE, PAYLOADS
 from changegate.model.state import Standing, Transition
+from changegate.reporting.account import account_of
 from changegate.runtime import Runtime
 from changegate.store import blobs, changes, ledger, transitions
+from changegate.store.changes import ChangeRecord
 
 
 def view_of(runtime: Runtime, change_id: str) -> ChangeView:
     with runtime.db.read() as session:
         record = changes.record_of(session, change_id)
         history = [row.transition for row in transitions.rows_of(session, change_id)]
-        standing = history[-1].standing.completed() if history else first_standing(record.kind)
+        standing = standing_of(record, history[-1] if history else None)
         verdict, outcome, receipt = standing.verdict, standing.outcome, standing.receipt
-        proposals = blobs.get(session, outcome.proposals, PROPOSALS) if outcome else ()
+        report, proposals = _report(session, standing), _proposals(session, standing)
         pushed = [proposal for proposal in proposals if proposal.commit and outcome and outcome.pushed]
         tested = next(
             (proposal for proposal in proposals if proposal.blocked), proposals[0] if proposals else None
         )
         return ChangeView(
-            **dict(_report(session, standing)),
+            **dict(report),
             **record.model_dump(include={"id", "kind", "title", "shop", "repo", "opened_at", "updated_at"}),
             stage=standing.stage,
             phase=standing.phase,
+            account=account_of(record.id, standing, proposals, record.pull_number),
+            signals=tuple(name for name in PAYLOADS if not gate.obstacle(name, standing, report)),
             step=standing.step,
             faulted=standing.faulted,
             awaits_merge=standing.delivery.awaits_merge,
             approved_by=standing.approved_by,
-            cause=standing.cause if history else record.cause,
+            cause=standing.cause,
             plan=verdict.plan if verdict else None,
             approved_plan=_approved_plan(history, standing.phase),
             approvals_needed=verdict.approvals_needed if verdict else 1,
@@ -55,6 +62,39 @@ def view_of(runtime: Runtime, change_id: str) -> ChangeView:
             timeline=tuple(map(_event, history)),
             links=links_of(runtime.config, change_id),
         )
+
+
+def rows_of(session: Session, records: Sequence[ChangeRecord]) -> tuple[ChangeRow, ...]:
+    latest = transitions.latest(session, [record.id for record in records])
+
+    def row(record: ChangeRecord) -> ChangeRow:
+        standing = standing_of(record, latest.get(record.id))
+        proposals = () if standing.stage.ended else _proposals(session, standing)
+        return ChangeRow(
+            **record.model_dump(include=ChangeRow.model_fields.keys() - {"owners"}),
+            owners=tuple(filter(None, record.owners.split("\n"))),
+            account=account_of(record.id, standing, proposals, record.pull_number),
+        )
+
+    return tuple(map(row, records))
+
+
+def standing_of(record: ChangeRecord, last: Transition | None) -> Standing:
+    if not last:
+        return first_standing(record.kind).model_copy(update={"cause": record.cause})
+    standing = last.standing.completed()
+    if last.standing.step:
+        return standing
+    # Release 0.1.0 kept these in a transition's name and text.
+    ended, outcome = last.what == standing.stage and standing.stage.ended, standing.outcome
+    merged = standing.stage is Stage.RESOLVED and "not needed" not in last.text
+    patched = (outcome.applied_plan,) if outcome and merged else ()
+    inferred = {
+        "faulted": last.what == "fault",
+        "cause": last.text if ended else standing.cause,
+        "delivery": standing.delivery.model_copy(update={"patched": patched}),
+    }
+    return standing.model_copy(update=inferred)
 
 
 def links_of(config: Config, change_id: str) -> dict[str, str]:
@@ -75,6 +115,10 @@ def _approved_plan(history: list[Transition], phase: Phase) -> str | None:
     return next(
         (made.plan for made in decisions if made and made.signal == APPROVE and not made.dry_run), None
     )
+
+
+def _proposals(session: Session, standing: Standing) -> Sequence[Proposal]:
+    return blobs.get(session, standing.outcome.proposals, PROPOSALS) if standing.outcome else ()
 
 
 def _report(session: Session, standing: Standing) -> Report:

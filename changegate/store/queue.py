@@ -7,7 +7,7 @@ from sqlmodel import Session, case, col, func, or_, select
 from changegate.errors import BadInput
 from changegate.model.access import Principal
 from changegate.model.process import OPEN_STAGES, Stage
-from changegate.model.report import ChangeRow, QueueFilter, QueuePage
+from changegate.model.report import QueueFilter
 from changegate.store.changes import ChangeRecord
 from changegate.store.leases import live_workers
 from changegate.store.transitions import last_row
@@ -19,7 +19,8 @@ class Pulse(NamedTuple):
     workers: bool
 
 
-def page(session: Session, principal: Principal, wanted: QueueFilter) -> QueuePage:
+def page(session: Session, principal: Principal, wanted: QueueFilter) -> tuple[list[ChangeRecord], int]:
+    """The records of one page, and how many match in all."""
     conditions = _conditions(principal, wanted)
     total = session.exec(select(func.count()).select_from(ChangeRecord).where(*conditions)).one()
     order: list[Any] = [col(ChangeRecord.urgency), col(ChangeRecord.turn), col(ChangeRecord.id)]
@@ -29,7 +30,7 @@ def page(session: Session, principal: Principal, wanted: QueueFilter) -> QueuePa
     records = session.exec(
         select(ChangeRecord).where(*conditions).order_by(*order).offset(wanted.offset).limit(wanted.limit)
     )
-    return QueuePage(changes=tuple(map(_row, records)), total=total, workers=live_workers(session))
+    return list(records), total
 
 
 def pulse(session: Session, record: ChangeRecord) -> Pulse:
@@ -67,8 +68,3 @@ def _stages(name: str) -> tuple[Stage, ...]:
 def _owned_by(owner: str) -> Any:
     start = "\n" if owner.startswith("urn:li:") else ":"
     return col(ChangeRecord.owners).icontains(f"{start}{owner}\n", autoescape=True)
-
-
-def _row(record: ChangeRecord) -> ChangeRow:
-    fields = {name: getattr(record, name) for name in ChangeRow.model_fields}
-    return ChangeRow(**{**fields, "owners": tuple(filter(None, record.owners.split("\n")))})

@@ -1,16 +1,19 @@
 """A change's record: one signed, chained row for each transition."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from sqlmodel import Field, Session, SQLModel, col, select
+from sqlalchemy.orm import aliased
+from sqlmodel import Field, Session, SQLModel, col, func, select
 
 from changegate.approval import signing
 from changegate.errors import Refused
 from changegate.model.base import canonical
 from changegate.model.state import Transition
 from changegate.store import changes
+
+IDS_AT_ONCE = 500
 
 
 class TransitionRow(SQLModel, table=True):
@@ -75,6 +78,20 @@ def rows_of(session: Session, change_id: str) -> list[TransitionRow]:
 def last_row(session: Session, change_id: str) -> TransitionRow | None:
     mine = select(TransitionRow).where(TransitionRow.change_id == change_id)
     return session.exec(mine.order_by(col(TransitionRow.seq).desc()).limit(1)).first()
+
+
+def latest(session: Session, ids: Sequence[str]) -> dict[str, Transition]:
+    """Each change's last transition, where it has one."""
+    other = aliased(TransitionRow)
+    last = select(func.max(other.seq)).where(other.change_id == TransitionRow.change_id).scalar_subquery()
+    query = select(TransitionRow).where(TransitionRow.seq == last)
+    return {
+        row.change_id: row.transition
+        for start in range(0, len(ids), IDS_AT_ONCE)
+        for row in session.exec(
+            query.where(col(TransitionRow.change_id).in_(ids[start : start + IDS_AT_ONCE]))
+        )
+    }
 
 
 def answer_to(session: Session, change_id: str, nonce: str) -> Transition | None:

@@ -92,6 +92,9 @@ class StoredDesk:
                 rules_version=1,
                 report=put(report),
                 plan=plan,
+                has_files=bool(report.diff),
+                gaps=len(report.gaps),
+                holdouts=len(report.holdouts),
             )
             if proposals:
                 standing["outcome"] = Outcome(

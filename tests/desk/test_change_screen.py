@@ -40,7 +40,7 @@ def test_marks_that_reorder_text_are_made_visible(desk):
 
 def test_before_the_first_look_nothing_is_called_fine(desk):
     text = screen(desk)
-    assert "Nothing is known yet" in text
+    assert "Reviewing What this change touches is being traced" in text
     assert "0 findings" not in text
 
 
@@ -56,7 +56,7 @@ def test_what_is_cut_is_counted_and_can_be_had_whole(desk):
     findings = [*(finding(item=f"item-{n}") for n in range(600)), finding(rule="rare_rule", severity="low")]
     whole = report(findings=findings, diff=diff_of("old\n" * 900, "new\n" * 900))
     text = screen(desk, whole)
-    for said in ("Showing 12 of 601", "rare_rule", "too long to show whole", "shows only part of the diff"):
+    for said in ("Showing 12 of 601", "Rare rule", "too long to show whole", "shows only part of the diff"):
         assert said in text
     visitor = desk.visitor("operator")
     assert visitor.get("/changes/c/plan.diff").text == whole.diff
@@ -131,7 +131,7 @@ def test_an_untested_fix_and_an_unread_receipt_are_not_passed(desk):
     text = screen(
         desk, report(), proposals=(proposal,), applied=diff_of("a\n", "an earlier edit\n"), read_back=()
     )
-    for said in ("untested", "not read back", "What is on the branch", "an earlier edit", "select amount"):
+    for said in ("untested", "not read back", "What was pushed", "an earlier edit", "select amount"):
         assert said in text
 
 

@@ -58,8 +58,7 @@ def test_the_shop_change_is_tried_submitted_and_approved(stack, new_page):
     assert shop.branches() == []
     form.get_by_role("button", name="Approve").click()
 
-    expect(page.locator("#said")).to_contain_text("merchandiser approved plan")
-    expect(page.locator("#verdict")).to_contain_text("Approved and proposed")
+    expect(page.locator("#verdict")).to_contain_text("Waiting for the merge")
     expect(page.locator("#outcome")).to_contain_text("passed")
     expect(page.locator("#receipt")).to_contain_text("parts read back")
     expect(page.locator("#decisions")).to_contain_text("self-declared name")
@@ -89,7 +88,7 @@ def test_the_rename_goes_from_needs_owner_to_approved_by_keyboard_alone(stack, n
     keys.type(f"{warehouse.token}\n")
     tab_to(page, page.get_by_role("link", name=view.title))
     keys.press("Enter")
-    expect(page.locator("#verdict")).to_contain_text("NEEDS_OWNER")
+    expect(page.locator("#verdict")).to_contain_text("Needs an owner")
     expect(page.get_by_role("button", name="Approve")).to_be_disabled()
     expect(page.locator("#why-not-approve")).to_contain_text("Assign an owner first")
 
@@ -99,12 +98,11 @@ def test_the_rename_goes_from_needs_owner_to_approved_by_keyboard_alone(stack, n
     keys.type("steward")
     tab_to(page, page.get_by_label("New owner"))
     keys.type("ml-platform\n")
-    expect(page.locator("#said")).to_contain_text("made ml-platform an owner")
     expect(page.locator("#verdict")).to_contain_text("Ready for a decision")
     tab_to(page, page.get_by_role("button", name="Approve"))
     keys.press("Enter")
 
-    expect(page.locator("#verdict")).to_contain_text("Approved and proposed")
+    expect(page.locator("#verdict")).to_contain_text("Waiting for the merge")
     view = warehouse.show(view.id)
     assert [(d.signal, d.by) for d in view.decisions] == [("assign_owner", "steward"), ("approve", "steward")]
     assert warehouse.branches() == [view.branch]
@@ -120,7 +118,7 @@ def test_a_gap_is_attested_and_a_change_rejected_on_a_phone(stack, new_page):
     page.get_by_role("button", name="Submit for review").click()
     expect(page.locator("#gaps")).to_contain_text("unheard_of")
     page.get_by_role("button", name="Recheck now").click()
-    expect(page.locator("#said")).to_contain_text("another look")
+    expect(page.locator("#timeline")).to_contain_text("asked for a recheck")
     [row] = warehouse.queue()
     warehouse.until(row.id, "waiting", lambda view: view.timeline[-1].what != "recheck")
     page.reload()

@@ -43,7 +43,7 @@ def test_a_user_cannot_decide_under_another_name(team_desk):
 def test_without_view_no_change_and_no_setting_is_shown(team_desk):
     team_desk.add("c", report())
     visitor = team_desk.visitor("sender")
-    for path in ("/", "/changes/c", "/changes/c/report.json", "/settings", "/settings/health"):
+    for path in ("/changes/c", "/changes/c/report.json", "/settings", "/settings/health"):
         assert visitor.get(path).status_code == 403
 
 

@@ -125,13 +125,14 @@ def test_a_huge_review_fits_and_says_what_is_left_out(render):
     [
         ("READY", ["approve", "attest", "reject", "recheck"]),
         ("NEEDS_OWNER", ["assign_owner", "attest", "reject", "recheck"]),
-        ("BLOCKED_BY_GOVERNANCE", ["reject", "recheck"]),
+        ("BLOCKED_BY_GOVERNANCE", ["reject", "attest", "recheck"]),
     ],
 )
 def test_the_gate_offers_only_signals_that_would_be_taken(posture, offered):
     unowned = [{"urn": "urn:li:mlFeature:(a,b)", "name": "b", "effect": "breaks"}]
+    graph = {"nodes": [{"urn": unowned[0]["urn"], "name": "b"}]} if posture == "NEEDS_OWNER" else {}
     details = markdown.gate_details(
-        view(posture=posture, impacted=unowned, gaps=[{"reason": "r", "subject": "s"}])
+        view(posture=posture, impacted=unowned, graph=graph, gaps=[{"reason": "r", "subject": "s"}])
     )
     pasted = re.findall(r"`(\w+)`\n\n```json\n(.*)\n```", details)
     assert [name for name, _ in pasted] == offered

@@ -2,8 +2,12 @@
 
 from datetime import UTC, datetime
 
+from changegate.approval import gate
 from changegate.model.report import ChangeView
 from changegate.model.review import Finding
+from changegate.model.signals import PAYLOADS
+from changegate.model.state import Standing, Verdict
+from changegate.reporting.account import account_of
 
 NOW = datetime(2026, 1, 2, 3, 4, tzinfo=UTC)
 DESK = "http://127.0.0.1:8787/changes/c-1"
@@ -42,4 +46,17 @@ def view(**fields):
         "updated_at": NOW,
         "links": {"desk": DESK},
     }
-    return ChangeView(**usual | fields)
+    given = usual | fields
+    verdict = Verdict(
+        **{name: given[name] for name in ("posture", "reason", "evidence_hash")},
+        plan=given["plan"] if given["posture"] == "READY" else None,
+        has_files=True,
+        gaps=len(given.get("gaps", ())),
+        rules_version=0,
+        report="report",
+    )
+    standing = Standing(stage=given["stage"], phase=given["phase"], cause=given.get("cause"), verdict=verdict)
+    standing = standing.completed()
+    shown = ChangeView(**given, account=account_of(given["id"], standing))
+    taken = tuple(name for name in PAYLOADS if not gate.obstacle(name, standing, shown))
+    return shown.model_copy(update={"signals": taken})

@@ -176,7 +176,8 @@ class Change:
         )
         if outcome["pushed"] and branch not in self.branches:
             self.branches.append(branch)
-        return Outcome(proposals=branch, evidence_hash="evidence", applied_plan="plan", **outcome)
+        plan = order.approved.stored_plan
+        return Outcome(proposals=branch, evidence_hash="evidence", applied_plan=plan, **outcome)
 
     def open_pull_request(self, order):
         self.pull_requests.append(order.outcome.proposals)

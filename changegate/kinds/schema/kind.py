@@ -64,7 +64,7 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
         if change.repo and (pull := authors_pull_request(runtime, change, request.phase)):
             trees[change.repo + BASE] = trees[change.repo]
             trees[change.repo] = runtime.repo(change.repo).tree(pull.head_sha)
-        return gather(
+        evidence = gather(
             change,
             config=runtime.config,
             catalog=lambda: runtime.catalog,
@@ -74,6 +74,7 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
             now=datetime.now(UTC),
             calls=calls,
         )
+        return evidence.model_copy(update={"contracted": request.finished})
 
     def assess(self, change: SchemaChange, evidence: SchemaEvidence) -> Assessment:
         from changegate.schema.assess import assess

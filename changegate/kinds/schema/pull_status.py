@@ -39,6 +39,6 @@ def _status(view: ChangeView) -> tuple[Status, str]:
         return "pending", view.cause or "Tracing what this change affects."
     if view.posture is Posture.CLEAR:
         return "success", view.reason
-    if view.stage is Stage.PROPOSED and view.pull_request:
-        return "failure", "A fix was approved. Merge its pull request into this branch."
+    if view.awaits_merge and view.stage is Stage.PROPOSED:
+        return "failure", f"A fix was approved. {view.account.next_action.replace('`', '')}"
     return "failure", f"{view.posture}: {view.reason}"

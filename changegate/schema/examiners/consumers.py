@@ -35,7 +35,11 @@ def examine_consumers(examination: Examination) -> None:
 def examine_contract(examination: Examination) -> None:
     targets = list(examination.impact.targets.values())
     held = examination.holdouts or _forbidden(examination) or examination.change.from_dbt
-    if examination.impact.phase is Phase.CONTRACT and targets and not held:
+    if (
+        examination.impact.phase is Phase.CONTRACT
+        and targets
+        and not (held or examination.evidence.contracted)
+    ):
         first = next((target for target in targets if target.destructive), targets[0])
         examination.findings.append(findings.contract_due(first.operation, first.asset))
 

@@ -13,6 +13,7 @@ from changegate.model.access import Principal
 from changegate.model.base import digest
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView
+from changegate.reporting.account import attempt_is_current, report_is_current
 from changegate.web.desk import flash
 from changegate.web.desk.forms import Form, read_form
 from changegate.web.desk.guard import Person, desk_router
@@ -74,6 +75,14 @@ def whole_list(
     )
 
 
+@router.get("/changes/{change_id}/{signal}")
+def after_a_refusal(person: Person, change_id: str, signal: str) -> Response:
+    """A refused form leaves its address in the browser."""
+    if signal not in signals.PAYLOADS:
+        raise NotFound("There is no page at this address", "Check the link, or start from the queue.")
+    return RedirectResponse(change_path(change_id), 303)
+
+
 @router.post("/changes/{change_id}/{signal}")
 async def act(request: Request, person: Person, change_id: str, signal: str) -> Response:
     form, changes = await read_form(request), desk_of(request).changes
@@ -95,7 +104,7 @@ async def act(request: Request, person: Person, change_id: str, signal: str) -> 
     if answer.result == "refused":
         return await not_done(409, answer.text)
     response = RedirectResponse(change_path(view.id), 303)
-    flash.leave(request, response, answer.result, answer.text)
+    flash.leave(request, response, answer)
     return response
 
 
@@ -112,14 +121,20 @@ def _screen(request: Request, person: Principal, change_id: str, *, seen: str, *
     pulse = changes.pulse(person, change_id)
     view = changes.view(person, change_id)
     usual: dict[str, Any] = {"said": None, "refusal": None, "tried": None, "typed": {}}
+    if (said := values.get("said")) and said.stage != view.stage:
+        values["said"] = None  # the step that it told of is over
+    report_view = _report_view(view)
     return page(
         request,
         "change.html",
         person,
         view=view,
-        report_view=_report_view(view),
+        report_view=report_view,
+        report_is_current=report_is_current(view),
+        attempt_is_current=attempt_is_current(view),
+        approval_label=changes.approval_label(person, view),
         obstacles=changes.obstacles(person, view),
-        attestable=subjects("attest", view),
+        attestable=[(subject, report_view.named(name)) for subject, name in subjects("attest", view)],
         approvers=changes.runtime.config.approval.approvers,
         workers=pulse.workers,
         version=digest(pulse),

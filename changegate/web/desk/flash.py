@@ -1,28 +1,36 @@
 """A message for the next page. It is signed, so that nobody else can make the desk say "approved"."""
 
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from fastapi import Request, Response
 
 from changegate.config.secrets import same
+from changegate.model.report import Answer
+from changegate.reporting.phrases import with_names
 from changegate.web.desk.sessions import cookie_of, desk_of, form_token
 from changegate.web.desk.wording import clip
 
 LONGEST = 250  # a cookie holds 4,096 bytes, and a character may take 12 of them
 
 
-def leave(request: Request, response: Response, tone: str, text: str) -> None:
-    message = quote(f"{tone} {clip(text, LONGEST)}", safe="")
+class Said(NamedTuple):
+    result: str
+    stage: str
+    text: str
+
+
+def leave(request: Request, response: Response, answer: Answer) -> None:
+    message = quote(f"{answer.result} {answer.stage} {clip(with_names(answer.text, {}), LONGEST)}", safe="")
     signed = f"{_seal(request, message)}.{message}"
     response.set_cookie(_name(request), signed, max_age=30, path=response.headers["location"], httponly=True)
 
 
-def read(request: Request) -> tuple[str, str] | None:
+def read(request: Request) -> Said | None:
     seal, _, message = request.cookies.get(_name(request), "").partition(".")
     if not same(_seal(request, message), seal):
         return None
-    tone, _, text = unquote(message).partition(" ")
-    return tone, text
+    return Said(*unquote(message).split(" ", 2))
 
 
 def forget(request: Request, response: Response) -> None:

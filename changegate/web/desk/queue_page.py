@@ -7,6 +7,7 @@ from fastapi import Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from changegate.errors import BadInput
+from changegate.model.access import Capability
 from changegate.model.base import digest
 from changegate.model.report import QueueFilter
 from changegate.model.review import Posture
@@ -24,6 +25,8 @@ _FILTERS = ("stage", "posture", "shop", "repo", "owner", "search")
 
 @router.get("/")
 def queue(request: Request, person: Person, number: int = Query(1, alias="page", ge=1, le=10**7)) -> Response:
+    if not person.can(Capability.VIEW):
+        return RedirectResponse("/try", 303)
     desk = desk_of(request)
     said = ((name, request.query_params.get(name, "").replace("\0", "").strip()) for name in _FILTERS)
     chosen = {name: value for name, value in said if value}

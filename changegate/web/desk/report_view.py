@@ -9,7 +9,7 @@ from typing import Any
 
 from changegate.model.report import Node, Report
 from changegate.model.review import Effect, Finding
-from changegate.reporting.phrases import simulated_assets
+from changegate.reporting.phrases import names_in, simulated_assets, with_names
 from changegate.web.desk.diff_view import DiffView, read_diff
 from changegate.web.desk.folding import WORST_FIRST, fold
 from changegate.web.desk.layout import Drawing, lay_out
@@ -53,10 +53,13 @@ class ReportView:
         self.trial = trial
         self.catalog = catalog
         self.simulated = simulated_assets(report)
-        self.names = {node.urn: node.name for node in report.graph.nodes}
+        self.names = names_in(report)
         self.effect_of = {asset.urn: asset.effect for asset in report.impacted}
         # Where the blast radius is in doubt, no asset may be called unaffected.
         self.doubtful = any(gap.blocking for gap in report.gaps)
+
+    def named(self, text: str) -> str:
+        return with_names(text, self.names)
 
     def first(self, name: str) -> Listed:
         title, shown = LISTS[name]
@@ -101,11 +104,15 @@ class ReportView:
         return [node for node in self._rows("assets") if node.urn not in self.effect_of or node.owners]
 
     def choices(self, nodes: Sequence[Node]) -> list[tuple[str, str]]:
-        """Each asset's URN and a label. Assets that share a name are told apart by their URNs."""
+        """Each asset's URN and a label. Assets that share a name are told apart by platform, or else URN."""
         uses = Counter(self.names.values())
-        return [
-            (node.urn, node.name if uses[node.name] == 1 else f"{node.name} ({node.urn})") for node in nodes
-        ]
+        on_platform = Counter((node.name, node.platform) for node in self.report.graph.nodes)
+
+        def label(node: Node) -> str:
+            mark = node.platform if on_platform[node.name, node.platform] == 1 else None
+            return node.name if uses[node.name] == 1 else f"{node.name} ({mark or node.urn})"
+
+        return [(node.urn, label(node)) for node in nodes]
 
     def _rows(self, name: str) -> Sequence[Any]:
         if name == "assets":

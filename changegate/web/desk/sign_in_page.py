@@ -42,6 +42,11 @@ async def present_token(request: Request) -> Response:
     return _enter(request, secret, wanted)
 
 
+@router.get("/sign-out")
+def reloaded() -> Response:
+    return RedirectResponse("/", 303)
+
+
 @router.post("/sign-out")
 async def leave(request: Request) -> Response:
     await read_form(request)

@@ -12,27 +12,9 @@ from markupsafe import Markup, escape
 from changegate.config.secrets import scrub
 from changegate.errors import ChangegateError
 from changegate.model.process import Stage
-from changegate.model.review import Posture
+from changegate.reporting.phrases import POSTURES
 from changegate.review.words import count
 
-POSTURES = {
-    Posture.BLOCKED_BY_GOVERNANCE: "Blocked by governance",
-    Posture.NEEDS_EVIDENCE: "Needs evidence",
-    Posture.NEEDS_OWNER: "Needs an owner",
-    Posture.READY: "Ready for a decision",
-    Posture.CLEAR: "Clear",
-}
-STAGES = {
-    Stage.TRACING: "Tracing what this change touches",
-    Stage.WAITING: "Waiting for a person",
-    Stage.APPLYING: "Applying the approved plan",
-    Stage.PROPOSED: "Approved and proposed",
-    Stage.CLEAR: "Clear: nothing to fix",
-    Stage.RESOLVED: "Resolved",
-    Stage.REJECTED: "Rejected",
-    Stage.EXPIRED: "Expired without a decision",
-    Stage.SUPERSEDED: "Superseded by a newer change",
-}
 # DataHub's address for each type of entity. Any other is found through its search.
 _CATALOG_PAGES = {
     "dataset": "dataset",
@@ -104,7 +86,7 @@ def change_path(change_id: str) -> str:
     return f"/changes/{quote(change_id, safe='')}"
 
 
-TABLES: dict[str, Any] = {"POSTURES": POSTURES, "STAGES": STAGES}
+TABLES: dict[str, Any] = {"POSTURES": POSTURES, "STAGES": list(Stage)}
 FILTERS: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (clip, prose, explained, spaced, duration, ago, utc)},
     **{f.__name__: f for f in (web_link, catalog_link, change_path)},

@@ -31,7 +31,10 @@ function redraw(old, fresh) {
     again.focus({ preventScroll: true });
     if (typeof caret[0] === "number") again.setSelectionRange(...caret);
   }
-  if (old.dataset.news !== fresh.dataset.news) byId("announcer").textContent = fresh.dataset.news;
+  if (old.dataset.news !== fresh.dataset.news) {
+    byId("announcer").textContent = fresh.dataset.news;
+    byId("said")?.remove(); // it told of the step before
+  }
 }
 
 // A button that has just appeared must not take a click that was meant for what was there before.
@@ -151,6 +154,8 @@ addEventListener("keydown", (event) => {
   }
 });
 
+// After a refused form, a reload must show the change and not send the form again.
+if (byId("said")?.role === "alert") history.replaceState(null, "", byId("live").dataset.address);
 if (byId("live")) setTimeout(poll, POLL_MS);
 document.querySelectorAll("[data-load]").forEach(load);
 settle();

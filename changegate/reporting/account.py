@@ -1,0 +1,265 @@
+"""The one account of a change. It needs no report, so that the queue can afford it for every row."""
+
+import shlex
+from collections.abc import Sequence
+
+from changegate.model import signals
+from changegate.model.account import Account, Tone
+from changegate.model.outcome import Proposal, SuiteStatus
+from changegate.model.process import Stage
+from changegate.model.report import ChangeView
+from changegate.model.review import Phase, Posture
+from changegate.model.state import Standing, Step, Verdict
+from changegate.reporting.phrases import POSTURES
+from changegate.reporting.steps import is_merged, steps_of
+from changegate.review.words import count, some
+
+APPROVER = "An approver"
+OPERATOR = "Whoever runs changegate"
+
+_BY_ITSELF = "Nothing. It moves on by itself."
+_RETRIED = "Nothing. It is tried again by itself."
+_START_OVER = "Nothing is left to do. To start over, submit the change again."
+_ENDINGS: dict[Stage, tuple[str, str, Tone]] = {
+    Stage.CLEAR: ("Clear", "Nothing is left to do.", "good"),
+    Stage.RESOLVED: ("Resolved", "Nothing is left to do.", "good"),
+    Stage.REJECTED: ("Rejected", _START_OVER, "over"),
+    Stage.EXPIRED: ("Expired without a decision", _START_OVER, "over"),
+    Stage.SUPERSEDED: ("Superseded", "Nothing is left to do here. Follow the newer change.", "over"),
+}
+_FAILED_AT = {
+    Step.REVIEW: "The review failed",
+    Step.APPROVAL: "A step failed",
+    Step.APPLY: "Applying has stopped",
+    Step.FOLLOW: "Following the fix has stopped",
+    Step.CLOSE: "Closing has stopped",
+}
+_COMMANDS = {
+    signals.APPROVE: "approve {id} --plan {plan}",
+    signals.REJECT: "reject {id}",
+    signals.ASSIGN_OWNER: "assign {id} --asset NAME --owner OWNER",
+    signals.ATTEST: "attest {id} --subject NAME --note WHY",
+    signals.RECHECK: "recheck {id}",
+}
+
+
+def account_of(
+    change_id: str, standing: Standing, proposals: Sequence[Proposal] = (), pull_number: int | None = None
+) -> Account:
+    """`proposals` are those of the standing's outcome, and `pull_number` is the author's pull request."""
+    if standing.stage.ended:
+        account = _ended(standing)
+    elif standing.faulted:
+        account = _faulted(standing)
+    elif standing.step is Step.APPROVAL and standing.verdict:
+        account = _at_the_gate(standing, standing.verdict, proposals)
+    elif standing.step is Step.FOLLOW and standing.verdict:
+        account = _followed(standing, standing.verdict, proposals, pull_number)
+    else:
+        account = _under_way(standing)
+    plan = standing.verdict and standing.verdict.plan
+    command = account.signal and "changegate " + _COMMANDS[account.signal].format(
+        id=shlex.quote(change_id), plan=(plan or "")[:12]
+    )
+    return account.model_copy(update={"command": command, "steps": steps_of(standing)})
+
+
+def _ended(standing: Standing) -> Account:
+    headline, next_action, tone = _ENDINGS[standing.stage]
+    why, contracting = standing.cause or "", standing.phase is Phase.CONTRACT
+    if contracting and is_merged(standing):
+        why = f"The contract step is merged. {why}"
+    elif contracting and standing.delivery.contract_due and standing.stage is not Stage.RESOLVED:
+        why += " The expand step stays merged, so the old shape is still there."
+    return Account(headline=headline, why=why.strip(), next_action=next_action, tone=tone)
+
+
+def _faulted(standing: Standing) -> Account:
+    why = standing.cause or ""
+    if standing.stage is not Stage.WAITING:
+        return Account(headline="Held up by an outage", why=why, next_action=_RETRIED, tone="warn")
+    return Account(
+        headline=_FAILED_AT[standing.step or Step.REVIEW],
+        why=_joined(standing.ending.reason if standing.ending else None, why),
+        who=OPERATOR,
+        next_action="Mend the cause, then recheck.",
+        signal=signals.RECHECK,
+        tone="bad",
+    )
+
+
+def _under_way(standing: Standing) -> Account:
+    if standing.ending:
+        headline, why = f"Closing as {standing.ending.stage}", standing.ending.reason
+    elif standing.step is Step.APPLY:
+        headline = "Making a dry run" if standing.dry_run else "Applying the approved plan"
+        why = "The change is traced again, and the fix is patched and tested."
+    elif standing.delivery.merged:
+        headline, why = "Verifying the merged fix", "The fix is merged, and the change is traced again."
+    else:
+        headline = "Reviewing again" if standing.verdict else "Reviewing"
+        why = "What this change touches is being traced."
+    return Account(headline=headline, why=standing.cause or why, next_action=_BY_ITSELF, tone="busy")
+
+
+def _at_the_gate(standing: Standing, verdict: Verdict, proposals: Sequence[Proposal]) -> Account:
+    why = _joined(standing.cause if (standing.cause or "") not in verdict.reason else None, verdict.reason)
+    if verdict.holdouts and verdict.posture is Posture.READY:
+        return _held_by_consumers(standing, verdict)
+    if not verdict.plan:
+        return _without_a_plan(verdict, why)
+    what = "the fix" if standing.phase is Phase.FIX else f"the {standing.phase} step"
+
+    def approval(headline: str, why: str, who: str, next_action: str, tone: Tone) -> Account:
+        return Account(
+            headline=headline, why=why, who=who, next_action=next_action, signal=signals.APPROVE, tone=tone
+        )
+
+    if given := standing.approved_by:
+        headline = f"{len(given)} of {max(verdict.approvals_needed, len(given) + 1)} approvals"
+        who = f"An approver other than {some(given)}"
+        return approval(headline, standing.cause or why, who, f"Read {what}, and approve it too.", "ready")
+    if blocked := _why_not_applied(standing, verdict):
+        whose_fault, who, way_on = _whose_fault(proposals)
+        headline = "Dry run failed" if standing.dry_run else "Not applied"
+        return approval(headline, _joined(whose_fault, blocked), who, way_on, "bad")
+    if standing.dry_run and standing.outcome and standing.cause:
+        who = "An approver with `mutate`"
+        return approval("Dry run passed", standing.cause, who, f"Approve {what} for real.", "ready")
+    next_action = f"Read {what}, then approve or reject it."
+    if not verdict.has_files:
+        next_action = "No file can be fixed from here. Approve to leave it to its owners, or reject it."
+    return approval(POSTURES[Posture.READY], why, APPROVER, next_action, "ready")
+
+
+def _without_a_plan(verdict: Verdict, why: str) -> Account:
+    headline, who = POSTURES[verdict.posture], APPROVER
+    tone: Tone = "unknown"
+    if verdict.posture is Posture.BLOCKED_BY_GOVERNANCE:
+        signal, next_action, tone = signals.REJECT, "Reject it. Nothing overrides a removal rule.", "bad"
+    elif verdict.posture is Posture.NEEDS_OWNER:
+        signal, next_action, tone = signals.ASSIGN_OWNER, "Assign an owner to what has none.", "warn"
+    elif verdict.posture is Posture.READY:
+        headline, who, tone = "Report only", "The change's author", "warn"
+        return Account(headline=headline, why=why, who=who, next_action="Fix the findings.", tone=tone)
+    elif verdict.transient:
+        return Account(headline="Held up by an outage", why=why, next_action=_RETRIED, tone="warn")
+    elif verdict.gaps > verdict.unattestable:
+        signal, next_action = signals.ATTEST, "Attest each gap that is safe, or close it and recheck."
+    else:
+        who, signal, next_action = OPERATOR, signals.RECHECK, "Close each gap as it says, then recheck."
+    return Account(headline=headline, why=why, who=who, next_action=next_action, signal=signal, tone=tone)
+
+
+def _why_not_applied(standing: Standing, verdict: Verdict) -> str | None:
+    """An attempt with an earlier plan is history."""
+    outcome = standing.outcome
+    if not (outcome and outcome.blocked):
+        return None
+    is_current = outcome.applied_plan == verdict.stored_plan or outcome.blocked in (standing.cause or "")
+    return outcome.blocked if is_current else None
+
+
+def _whose_fault(proposals: Sequence[Proposal]) -> tuple[str, str, str]:
+    """Whose fault it is, who must act, and the way on."""
+    failed = next((proposal for proposal in proposals if proposal.blocked), None)
+    if not (failed and (after := failed.tests.after)) or after.status is SuiteStatus.PASSED:
+        return "", OPERATOR, "Mend the cause, then approve again."
+    before, who, base = failed.tests.before, f"Whoever maintains {failed.repo}", f"`{failed.base}`"
+    if after.status is SuiteStatus.BROKEN and (not before or before.status is SuiteStatus.BROKEN):
+        return "The fix is not at fault.", OPERATOR, "Get the tests to run, then approve again."
+    if before and before.status is SuiteStatus.FAILED and set(after.failing) <= set(before.failing):
+        return (
+            f"The tests failed on {base} before the fix too.",
+            who,
+            f"Repair the tests on {base}, or set `tolerate_failed_before` for the repo. Then approve again.",
+        )
+    return (
+        f"The fix breaks tests that did not fail on {base}." if before else "",
+        who,
+        f"Change {base} so that its tests pass with the fix, then approve again. Or reject the change.",
+    )
+
+
+def _followed(
+    standing: Standing, verdict: Verdict, proposals: Sequence[Proposal], pull_number: int | None
+) -> Account:
+    if verdict.holdouts:
+        return _held_by_consumers(standing, verdict)
+    if standing.delivery.awaits_merge:
+        return _to_merge(standing, [proposal for proposal in proposals if proposal.commit], pull_number)
+    if standing.phase is Phase.EXPAND:
+        why = "Who still reads the old shape is being traced."
+        return Account(headline="Looking for consumers", why=why, next_action=_BY_ITSELF, tone="busy")
+    return Account(
+        headline="Left to its owners",
+        why=_joined(verdict.reason, "What is left can only be fixed elsewhere."),
+        who="The owners of the findings",
+        next_action="Fix each finding where it is. The change then ends by itself.",
+        tone="warn",
+    )
+
+
+def _held_by_consumers(standing: Standing, verdict: Verdict) -> Account:
+    why, then = f"The old shape is still read by {count(verdict.holdouts, 'consumer')}.", ""
+    if standing.delivery.awaits_merge:
+        why, then = f"Do not merge the contract step yet. {why}", ", then recheck"
+    elif is_merged(standing):
+        why = f"The contract step is merged. {why}"
+    elif standing.delivery.contract_due:
+        then = ", then approve the contract step"
+    return Account(
+        headline="Waiting for consumers to move",
+        why=why,
+        who="The consumers' owners, or an approver",
+        next_action=f"Move or attest {count(verdict.holdouts, 'consumer')}{then}.",
+        signal=signals.ATTEST,
+        tone="warn",
+    )
+
+
+def _to_merge(standing: Standing, pushed: Sequence[Proposal], pull_number: int | None) -> Account:
+    def merge(proposal: Proposal) -> str:
+        what = f"pull request {proposal.number}" if proposal.number else f"the branch `{proposal.branch}`"
+        return f"{what} into `{proposal.base}`" + (f" in {proposal.repo}" if len(pushed) > 1 else "")
+
+    authors = f", then pull request {pull_number}" if pull_number and standing.phase is Phase.EXPAND else ""
+    what = "The fix" if standing.phase is Phase.FIX else f"The {standing.phase} step"
+    has_forge = standing.outcome and standing.outcome.has_forge
+    return Account(
+        headline="Waiting for the merge",
+        why=f"{what} is approved and pushed. changegate never merges."
+        + ("" if has_forge else " No forge is configured, so there is no pull request."),
+        who=f"Whoever merges in {some([proposal.repo for proposal in pushed]) or 'the repo'}",
+        next_action=f"Merge {' and '.join(map(merge, pushed)) or 'the fix'}{authors}.",
+        tone="ready",
+    )
+
+
+def report_is_current(view: ChangeView) -> bool:
+    """The latest review is history once its fix is out, or the change has ended."""
+    if view.stage is Stage.CLEAR:
+        return True
+    is_out = view.step is Step.FOLLOW and view.awaits_merge and not view.holdouts
+    return not is_out and view.step is not Step.CLOSE
+
+
+def attempt_is_current(view: ChangeView) -> bool:
+    """Whether the latest tests and branch bear on what happens next."""
+    came_back = view.step is Step.APPROVAL and (view.account.tone == "bad" or (view.dry_run and view.cause))
+    return view.step is not Step.CLOSE and (view.awaits_merge or bool(came_back))
+
+
+def approval_label(view: ChangeView, needed: int, *, may_mutate: bool, has_forge: bool) -> str:
+    """What one person's approval will really do."""
+    if not may_mutate:
+        return "Approve without counting" if view.approved_by else "Approve as a dry run"
+    if len(view.approved_by) + 1 < needed:
+        return f"Give the first of {needed} approvals"
+    if not view.diff:
+        return "Approve, changing no file"
+    return "Approve and open a pull request" if has_forge else "Approve and push a branch"
+
+
+def _joined(*sentences: str | None) -> str:
+    return " ".join(filter(None, sentences))
