@@ -1,6 +1,8 @@
 """The tools. Their docstrings are what an agent reads. None approves, attests or assigns."""
 
 import asyncio
+from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +17,7 @@ from changegate.commerce.compare import compare
 from changegate.config.settings import Config
 from changegate.errors import BadInput
 from changegate.kinds.protocol import Submission
+from changegate.kinds.schema.offline import local_repo
 from changegate.kinds.schema.recognize import is_schema_file
 from changegate.model.access import Principal
 from changegate.model.report import QueueFilter
@@ -60,21 +63,37 @@ class Tools:
         return page_of(DependentsPage, dict(found), cursor)
 
     def check_migration(
-        self, files: Files, dialect: Dialect = None, repo: RepoName = None, cursor: Cursor = None
+        self,
+        files: Annotated[
+            list[File] | None, Field(max_length=1000, description="Left out, pass `since`.")
+        ] = None,
+        dialect: Dialect = None,
+        repo: RepoName = None,
+        cursor: Cursor = None,
+        since: Annotated[
+            str | None, Field(description="A git ref, as origin/main: check all that the branch has changed.")
+        ] = None,
+        rehearse: Annotated[
+            bool,
+            Field(description="Apply the repo's migrations to a throw-away PostgreSQL. Needs no catalog."),
+        ] = False,
     ) -> ReportPage:
         """What a migration would break, and a safe version of it as a diff. It writes nothing.
-        Only the posture CLEAR means safe; NEEDS_EVIDENCE means that the impact is not known."""
-        named = self._files.read_all(files)
+        Only the posture CLEAR means safe, and it says nothing of what `not_examined` names.
+        NEEDS_EVIDENCE means that the impact is not known."""
+        named = self._files.read_all(files or ())
         if other := next((name for name, content in named if not is_schema_file(name, content)), None):
             raise BadInput(f"{other} is not a migration", "Pass SQL in a .sql file, or use compare_feeds.")
-        with self._catalog.current() as catalog:
-            report = check(
-                self._config,
-                Submission(named, repo=repo, dialect=dialect, folder=self._folder),
-                catalog,
-                reader=Reader.AGENT,
-            )
+        submission = Submission(named, repo=repo, dialect=dialect, since=since, rehearse=rehearse)
+        # These read the project as it is now, whatever folder the client started us in.
+        in_place = submission.finds_its_files or rehearse
+        submission = replace(submission, folder=self._folder or (self._work_tree(repo) if in_place else None))
+        with self._catalog.current() if self._catalog.exists else nullcontext() as catalog:
+            report = check(self._config, submission, catalog, reader=Reader.AGENT)
         return page_of(ReportPage, dict(report), cursor)
+
+    def _work_tree(self, repo: str | None) -> Path:
+        return local_repo(self._config, repo, self._config.root) or self._config.root
 
     def compare_feeds(
         self,

@@ -8,7 +8,7 @@ from pathlib import Path
 from changegate.catalog.client import Catalog
 from changegate.config.settings import Config
 from changegate.config.state import CATALOG_DB, embedded_addresses
-from changegate.service.check import open_catalog
+from changegate.service.check import has_catalog, open_catalog
 
 
 class WarmCatalog:
@@ -18,6 +18,10 @@ class WarmCatalog:
         self._lock = threading.Lock()
         self._stack = ExitStack()
         self._open: tuple[object, Catalog] | None = None
+
+    @property
+    def exists(self) -> bool:
+        return bool(self._named) or has_catalog(self._config)
 
     @contextmanager
     def current(self) -> Iterator[Catalog]:

@@ -57,6 +57,8 @@ def options(
 
 def main() -> None:
     collect_less_often()
+    # Else pydantic searches every installed package for them, which is slow. We use none.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         app(prog_name="changegate")
     except ChangegateError as error:

@@ -3,13 +3,14 @@
 import fcntl
 import hmac
 import secrets
-
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from typing import TYPE_CHECKING
 
 from changegate.config.settings import Config
 from changegate.config.state import PUBLIC_KEY, local_secret, state_dir, write_text
 from changegate.errors import BadInput
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 SECRET_FILE = "signing.key"
 OLD_SECRETS_FILE = "old-signing.keys"  # one on each line, newest first
@@ -31,16 +32,18 @@ def secret_keys(config: Config, purpose: str) -> list[bytes]:
     return [_derived(secret, purpose) for secret in dict.fromkeys(every)]
 
 
-def signing_key(config: Config) -> Ed25519PrivateKey:
-    return Ed25519PrivateKey.from_private_bytes(secret_key(config, "signing"))
+def signing_key(config: Config) -> "Ed25519PrivateKey":
+    return _private_key(secret_key(config, "signing"))
 
 
-def public_keys(config: Config) -> list[Ed25519PublicKey]:
+def public_keys(config: Config) -> list["Ed25519PublicKey"]:
     """Today's first."""
-    return [Ed25519PrivateKey.from_private_bytes(key).public_key() for key in secret_keys(config, "signing")]
+    return [_private_key(key).public_key() for key in secret_keys(config, "signing")]
 
 
 def public_pem(config: Config) -> str:
+    from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
     keys = public_keys(config)
     return "".join(key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode() for key in keys)
 
@@ -58,6 +61,12 @@ def rotate(config: Config) -> None:
         write_text(config, OLD_SECRETS_FILE, "\n".join([_secret(config), *_lines(config, OLD_SECRETS_FILE)]))
         write_text(config, SECRET_FILE, secrets.token_urlsafe(32))
         write_text(config, PUBLIC_KEY, public_pem(config))
+
+
+def _private_key(secret: bytes) -> "Ed25519PrivateKey":
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    return Ed25519PrivateKey.from_private_bytes(secret)
 
 
 def _secret(config: Config) -> str:

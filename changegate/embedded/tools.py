@@ -1,6 +1,5 @@
 """Programs from conda-forge, fetched once into the user's cache."""
 
-import asyncio
 import fcntl
 import os
 import shutil
@@ -28,6 +27,8 @@ def fetch_package(package: str, prefix: Path) -> Path:
     with (prefix / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete.exists():
+            import asyncio
+
             try:
                 asyncio.run(_install(package, prefix))
             except Exception as error:  # rattler's errors share no base class

@@ -8,11 +8,12 @@ from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Finding, Gap, Impacted
 from changegate.model.schema import Operation, Statement
 from changegate.review.inventory import Inventory
-from changegate.schema.sources import item_of
+from changegate.schema.sources import REMOVALS, Target, item_of
 from changegate.schema.table_names import is_ignored
 from changegate.schema.walk import Hit, Impact
 
 FILE, STATEMENT, OPERATION, CONSUMER = "file", "statement", "operation", "consumer"
+REMOVAL = "removal"
 # An examiner that does look at one of these takes it out of `inventory.not_examined`.
 APPLICATION_CODE, WRITERS = "application code", "writers"
 
@@ -29,7 +30,9 @@ class Examination:
         self.hits = reported(self.impact, evidence)
         self.impacted: list[Impacted] = []
         self.findings: list[Finding] = []
-        self.gaps: list[Gap] = []  # those of no entry; the others go to the inventory
+        self.gaps: list[Gap] = list(
+            change.migration.gaps
+        )  # an examiner's go to the inventory, if of an entry
         self.needs_owner: list[str] = []
         self.skipped: list[str] = []
         self.holdouts: list[str] = []
@@ -39,6 +42,7 @@ class Examination:
         self.inventory.expect(FILE, (file.path for file in change.files))
         self.inventory.expect(STATEMENT, self.statements)
         self.inventory.expect(OPERATION, map(subject_of, change.migration.operations))
+        self.inventory.expect(REMOVAL, (subject_of(target.operation) for target in self.removals))
         self.inventory.expect(CONSUMER, self._consumers())
         if change.migration.statements or change.migration.operations:
             self.inventory.not_examined += (
@@ -51,6 +55,11 @@ class Examination:
         if self.impact.sources and not evidence.layouts:
             self.inventory.not_examined.append("the repo's SQL files, since no repo was named")
         self.inventory.not_examined += change.not_examined
+
+    @property
+    def removals(self) -> list[Target]:
+        """The renames and drops that a removal rule in the catalog could cover."""
+        return [t for t in self.impact.targets.values() if t.operation.op in REMOVALS and t.asset]
 
     def ignores(self, *names: str | None) -> bool:
         return is_ignored(names, self.evidence.ignore)

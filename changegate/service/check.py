@@ -17,6 +17,7 @@ from changegate.model.report import Report
 from changegate.reporting.narrative import by_rules
 from changegate.review.remedies import Reader
 from changegate.review.report import make_report
+from changegate.review.words import count
 from changegate.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -35,12 +36,14 @@ def check(
     if not submission.files and not submission.finds_its_files:
         raise BadInput("There is nothing to check", "Name the files, or pass --since REF.")
     kind = KINDS["schema"] if submission.finds_its_files else kind_for(submission.files)
-    calls: list[ToolCall] = []
     with ExitStack() as stack:
         runtime = stack.enter_context(scratch_runtime(config))
         rehearsed = (
             kind.name == "schema" and bool(config.repos) and all(r.rehearse for r in config.repos.values())
         )
+        doing = "Tracing and rehearsing" if submission.rehearse or rehearsed else "Tracing"
+        on_progress(doing)
+        calls = _CountedCalls(lambda made: on_progress(f"{doing}: {count(made, 'catalog call')}"))
         opener = _opener(config, catalog, stack, submission.needs_catalog and not rehearsed)
         change, evidence = kind.preview(runtime, opener, submission, calls)
     on_progress("Running the rules")
@@ -51,13 +54,24 @@ def check(
     return report.model_copy(update={"narrative": by_rules(report) if plan else None})
 
 
+class _CountedCalls(list[ToolCall]):
+    """The tool trace, which is all that moves while a large lineage is read."""
+
+    def __init__(self, on_call: Callable[[int], None]) -> None:
+        self._on_call = on_call
+
+    def append(self, call: ToolCall) -> None:
+        super().append(call)
+        self._on_call(len(self))
+
+
 def _opener(
     config: Config, catalog: "str | Catalog | None", stack: ExitStack, needed: bool
 ) -> OpenCatalog | None:
     """The catalog's client takes seconds to import, so it waits for the first lookup."""
     if catalog is not None and not isinstance(catalog, str):
         return lambda: catalog
-    if not catalog and not _has_catalog(config):
+    if not catalog and not has_catalog(config):
         return _no_catalog if needed else None
     opener = cache(lambda: stack.enter_context(open_catalog(config, catalog)))
     if catalog and not _is_url(catalog) and not Path(catalog).exists():
@@ -73,7 +87,7 @@ def _no_catalog() -> NoReturn:
     )
 
 
-def _has_catalog(config: Config) -> bool:
+def has_catalog(config: Config) -> bool:
     named = config.catalog.url or config.catalog.files
     return bool(named or (config.state_dir / CATALOG_DB).exists() or "catalog" in embedded_addresses(config))
 

@@ -80,6 +80,19 @@ def test_a_migration_can_be_checked_before_it_is_written(agent):
     assert agent.call("check_migration", files=[draft])["posture"] == "CLEAR"
 
 
+def test_a_branch_is_checked_as_it_lies_in_the_work_tree(agent, warehouse):
+    assert agent.call("check_migration", since="main")["reason"] == "There was nothing to check."
+    draft = warehouse / "repo/migrations/V3__drop.sql"
+    try:
+        draft.write_text("alter table coupons drop column code;")
+        result = agent.call("check_migration", since="main")
+    finally:
+        draft.unlink()
+
+    assert "never add it on your own" in result["gaps"][0]["remedy"]
+    assert result["coverage"] and "application code" in " ".join(result["not_examined"])
+
+
 def test_dependents_include_a_join_key_with_its_owner_and_sql(agent):
     found = agent.call("find_dependents", table='"orders"', column="CUSTOMER_ID")
 

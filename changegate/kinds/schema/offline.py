@@ -25,7 +25,10 @@ def preview(
     runtime: Runtime, catalog: OpenCatalog | None, submission: Submission, calls: list[ToolCall]
 ) -> tuple[SchemaChange, SchemaEvidence]:
     if submission.since is not None and not submission.folder:
-        submission = replace(submission, folder=_work_tree(runtime.config, submission))
+        here = Path.cwd()
+        submission = replace(
+            submission, folder=local_repo(runtime.config, submission.repo, here) or top_of(here)
+        )
     if submission.rehearse and not (submission.folder or runtime.config.repos):
         submission = replace(submission, folder=Path.cwd())
     config, folder = runtime.config, submission.folder
@@ -60,11 +63,10 @@ def preview(
     )
 
 
-def _work_tree(config: Config, submission: Submission) -> Path:
-    """The configured repo where that is a folder, else the git repo that we stand in."""
-    here = Path.cwd()
-    repo = repo_for_migration(config, submission.repo, str(here / "x"))
-    return Path(config.repos[repo].url) if repo and Path(config.repos[repo].url).is_dir() else top_of(here)
+def local_repo(config: Config, named: str | None, near: Path) -> Path | None:
+    """The configured repo that a migration would belong to, where that is a folder."""
+    repo = repo_for_migration(config, named, str(near / "x"))
+    return Path(config.repos[repo].url) if repo and Path(config.repos[repo].url).is_dir() else None
 
 
 def _knowing_unmerged(layout: RepoLayout, home: str | None, branch: BranchFiles) -> RepoLayout:

@@ -3,12 +3,13 @@
 from changegate.model.review import Effect, Phase
 from changegate.review.posture import REMOVAL_FORBIDDEN
 from changegate.schema import findings
-from changegate.schema.examination import CONSUMER, Examination
+from changegate.schema.examination import CONSUMER, REMOVAL, Examination, subject_of
 from changegate.schema.walk import BY_LINEAGE, FAILING
 
 
 def examine_removal_rules(examination: Examination) -> None:
-    for target in examination.impact.targets.values():
+    for target in examination.removals:
+        examination.inventory.checked(REMOVAL, subject_of(target.operation), "against removal rules")
         if finding := findings.of_removal(target, examination.evidence.vocabulary):
             examination.findings.append(finding)
 

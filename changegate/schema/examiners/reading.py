@@ -23,7 +23,6 @@ def examine_statements(examination: Examination) -> None:
 def place_reading_gaps(examination: Examination) -> None:
     """Each goes to its statement, else to its file."""
     gaps, inventory = examination.change.migration.gaps, examination.inventory
-    examination.gaps += gaps
     by_file: dict[str, list[Gap]] = defaultdict(list)
     for gap in gaps:
         if gap.file:

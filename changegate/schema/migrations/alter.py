@@ -21,6 +21,7 @@ _CARRIES_VERB = ("ADD", "DROP", "ALTER", "MODIFY")
 
 def read_alter(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Entry]]]:
     """Reads from the table's name on. Gives each action as a statement, with the operations it touched."""
+    tracker.recognize()
     cursor.take("IF EXISTS")
     cursor.take("ONLY")
     named_at = cursor.at

@@ -39,7 +39,6 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
         verb = cursor.peek()
         cursor.until(relation["kind"])
         cursor.at += 1
-        tracker.recognize()
         if verb == "ALTER":
             return read_alter(cursor, tracker)
         if verb == "CREATE":
@@ -110,6 +109,7 @@ def _note_routine(cursor: Cursor, tracker: Tracker) -> None:
 
 
 def _create(cursor: Cursor, tracker: Tracker, modifiers: list[str], *, view: bool) -> None:
+    tracker.recognize()
     if_absent, replace = bool(cursor.take("IF NOT EXISTS")), "OR" in modifiers
     try:
         path = cursor.path()
@@ -124,6 +124,7 @@ def _create(cursor: Cursor, tracker: Tracker, modifiers: list[str], *, view: boo
 
 
 def _drop(cursor: Cursor, tracker: Tracker, *, view: bool) -> None:
+    tracker.recognize()
     cursor.take("IF EXISTS")
     for item in cursor.items():
         path = item.path()

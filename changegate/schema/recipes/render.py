@@ -1,17 +1,20 @@
 """Loads the Jinja templates."""
 
 from functools import cache, partial
-from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from typing import TYPE_CHECKING, Any
 
 from changegate.review import inert
 from changegate.review.words import owner_name
 from changegate.schema.recipes.quoting import dollar_quoted, literal, one_line
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 
 @cache
-def _environment(dialect: str) -> Environment:
+def _environment(dialect: str) -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader("changegate.schema.recipes"),
         undefined=StrictUndefined,
