@@ -51,7 +51,7 @@ def restore(
         return
     say(f"Restored the installation as it was at {restored.taken_at:%Y-%m-%d %H:%M:%S} UTC.")
     if restored.replaced:
-        say(f"The state that was here is now in {restored.replaced.name}.")
+        say(f"The state that was here is now in {os.path.relpath(restored.replaced)}.")
     for path in restored.kept:
         say(f"{os.path.relpath(path)} differs from the backup's, and was left as it is.", "yellow")
     for part in restored.left_out:

@@ -98,14 +98,18 @@ def restore(file: Path, config_file: Path, *, replace: bool) -> Restored:
             if not to.exists():
                 to.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(path, to)
-        replaced = None
-        if here.state_dir.exists():
-            replaced = here.root / f"{here.state_dir.name}-until-{datetime.now(UTC):%Y%m%dT%H%M%S}"
-            here.state_dir.rename(replaced)
-        (unpacked / _STATE).rename(here.state_dir)
+        replaced = _swap(here.state_dir, unpacked / _STATE)
     return Restored(
         taken_at=manifest.taken_at, left_out=manifest.left_out, kept=tuple(kept), replaced=replaced
     )
+
+
+def _swap(folder: Path, new: Path) -> Path | None:
+    """The old state ends up inside the new, where git and a repo's commands do not see its keys."""
+    name = f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S}"
+    aside = folder.rename(folder.with_name(f"{folder.name}-{name}")) if folder.exists() else None
+    new.rename(folder)
+    return aside.rename(folder / name) if aside else None
 
 
 def _copy_databases(folder: Path, scratch: Path) -> list[Path]:

@@ -106,7 +106,10 @@ class FolderTree(RunnableTree):
 
     def _fill(self, checkout: Path) -> None:
         checkout.mkdir()
+        private = [os.path.realpath(path) for path in self._config.sandbox.private]
         for path in self.paths():
+            if any(map((self.folder / path).is_relative_to, private)):
+                continue  # the installation may live in the repo's own folder
             try:
                 (checkout / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(self.folder / path, checkout / path, follow_symlinks=False)

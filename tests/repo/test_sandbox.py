@@ -11,6 +11,7 @@ from changegate.errors import BadInput
 from changegate.repo import sandbox
 from changegate.repo.commands import Commands
 from changegate.repo.suite import run_suite
+from changegate.repo.tree import FolderTree
 from changegate.setup.doctor import _sandbox as doctor_says
 from tests.repo.making import PYTHON
 from tests.repo.test_commands import all_ended, eventually
@@ -74,6 +75,11 @@ def test_no_named_path_opens_the_state_folder_or_the_config(home):
     assert f"{home}/gate/notes" in seen and "signing.key" not in seen
     assert f"\n{home}/gate/changegate.yaml\n" not in seen
     assert SECRET in (home / "gate/changegate.yaml").read_text()
+
+
+def test_an_installation_in_a_work_tree_is_not_copied_into_the_checkout(home):
+    write(home / "gate/.env", SECRET)
+    assert FolderTree(home / "gate", settings(home)).output(["ls", "-A"]) == b"notes\n"
 
 
 def test_paths_are_let_in_by_name_or_by_a_listed_variable(home, monkeypatch):
