@@ -4,8 +4,9 @@ from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.schema import Op
 from changegate.schema.recipes.compat import views_of
+from changegate.schema.recipes.pieces import NoSafeRecipe
 from changegate.schema.recipes.placement import Placement
-from changegate.schema.recipes.staging import NoSafeRecipe, recipe_dialect, stage
+from changegate.schema.recipes.staging import recipe_dialect, stage
 from changegate.schema.recipes.step import Step
 
 

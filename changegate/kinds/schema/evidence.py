@@ -46,13 +46,17 @@ def gather(
 
     home = change.repo or ""
     settings = (config.repos[home].rehearse if home in config.repos else False) or rehearse
-    from_fork = change.pull_request and change.pull_request.fork  # a stranger's code stays off the worker
-    if not settings or from_fork or change.from_dbt or not change.migration.statements:
+    # A stranger's code stays off the worker.
+    if not settings or _from_fork(change) or change.from_dbt or not change.migration.statements:
         return traced(change)
     from changegate.kinds.schema.rehearsing import gather_with_rehearsal
 
     settings = RehearsalConfig() if settings is True else settings
     return gather_with_rehearsal(change, traced, settings, trees.get(home), trees.get(home + BASE))
+
+
+def _from_fork(change: SchemaChange) -> bool:
+    return bool(change.pull_request and change.pull_request.fork)
 
 
 def _trace_and_read(
@@ -76,6 +80,9 @@ def _trace_and_read(
     }
     layouts = tuple(reader.layout(change, reached.values()) for reader in readers)
     home = config.repos.get(change.repo or "")
+    # A workflow always has a catalog, if only an embedded one that nobody has filled.
+    named = config.catalog.url or config.catalog.files or change.origin == "check"
+    repo_is_the_scope = home and home.rehearse and not (named or lineages or gaps or _from_fork(change))
     return SchemaEvidence(
         seen_at=now,
         phase=phase,
@@ -88,7 +95,7 @@ def _trace_and_read(
         ignore=config.ignore_tables,
         all_consumers_known=bool(home and home.all_consumers_known),
         accept=home.accept if home else AcceptPolicy.ALLOW,
-        has_catalog=catalog is not None,
+        has_catalog=catalog is not None and not repo_is_the_scope,
         lineages=lineages,
         layouts=layouts,
         documents=tuple(document for reader in readers for document in reader.documents.values()),

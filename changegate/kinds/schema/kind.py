@@ -42,9 +42,7 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
 
     def runs_commands(self, config: Config) -> bool:
         return any(
-            (repo.migrations and repo.migrations.render)
-            or (repo.dbt and repo.dbt.compile)
-            or getattr(repo, "rehearse", False)
+            (repo.migrations and repo.migrations.render) or (repo.dbt and repo.dbt.compile) or repo.rehearse
             for repo in config.repos.values()
         )
 

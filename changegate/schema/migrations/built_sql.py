@@ -11,6 +11,11 @@ _BLOCK = r"DO( LANGUAGE PLPGSQL)? '( LANGUAGE PLPGSQL)?"
 _IDIOMS = (
     # EF Core looks up the name of a column's default, and drops it, before each change to the column.
     (r"EXEC\w* \( ' \+ @\w+( \+ ')? \)", r"()ALTER TABLE [^;]+ DROP CONSTRAINT \[?\]?;?"),
+    # A table's triggers, switched off around a backfill and on again.
+    (
+        r"EXECUTE ' \| \| \w+\.TGRELID : : REGCLASS \| \| ' \| \| QUOTE_IDENT \( \w+\.TGNAME \)",
+        r"()ALTER TABLE ONLY  (DISABLE|ENABLE|ENABLE ALWAYS) TRIGGER ",
+    ),
     # A new column that copies another's type and collation.
     (
         r"EXECUTE ' \| \| FORMAT_TYPE \( [^()]+ \) \| \| COALESCE \( ' \| \| NULLIF \( [^()]+ \) "

@@ -15,10 +15,11 @@ from changegate.review.paths import is_allowed
 from changegate.review.words import some
 from changegate.schema.migrations.dialects import DIALECTS
 from changegate.schema.recipes.compat import CompatView, views_of
+from changegate.schema.recipes.pieces import NoSafeRecipe, Piece
 from changegate.schema.recipes.placement import Placement
 from changegate.schema.recipes.render import render
 from changegate.schema.recipes.rewrite import contract_script, expanded, restoring_script
-from changegate.schema.recipes.staging import NoSafeRecipe, Piece, is_breaking, recipe_dialect, stage
+from changegate.schema.recipes.staging import is_breaking, recipe_dialect, stage
 from changegate.schema.recipes.step import Step
 from changegate.schema.rehearsal.script import Script
 
@@ -31,6 +32,7 @@ class StagedScripts:
     expand: list[Script]
     checks: list[Script]  # the compatibility view, then the contract test
     contract: Script
+    copies: list[str]  # the triggers that carry an author's UPDATE on
 
     @property
     def digest(self) -> str:
@@ -41,7 +43,7 @@ class StagedScripts:
         """The names of what the recipes add."""
         roles = (("compat", ""), ("sync", ""), ("sync", "zz_"))
         names = {step.helper(*role).stored for step in self.steps for role in roles}
-        return names | {column for _, column in self.lasting_columns}
+        return names | {*self.copies} | {column for _, column in self.lasting_columns}
 
     @property
     def lasting_columns(self) -> set[tuple[str, str]]:
@@ -65,7 +67,8 @@ def staged_scripts(change: SchemaChange, evidence: SchemaEvidence) -> StagedScri
     values = {"steps": steps, "views": views, "paths": {"expand": [], "view": "", "test": ""}}
     names = ("compatibility_view.sql", "contract_test.sql")
     checks = [Script(name, render(f"{name}.j2", steps[0].dialect, **values)) for name in names]
-    return StagedScripts(steps, expand, checks, Script("the contract step", _contract(pieces, views)))
+    copies = [piece.trigger for piece in pieces if piece.trigger]
+    return StagedScripts(steps, expand, checks, Script("the contract step", _contract(pieces, views)), copies)
 
 
 def _contract(pieces: list[Piece], views: list[CompatView]) -> str:

@@ -21,6 +21,7 @@ from changegate.schema.recipes.naming import (
     rollback_of,
     written_in_code,
 )
+from changegate.schema.recipes.pieces import NoSafeRecipe, Piece
 from changegate.schema.recipes.rewrite import (
     expanded,
     followed_by,
@@ -28,7 +29,7 @@ from changegate.schema.recipes.rewrite import (
     undo_script,
     without_rollbacks,
 )
-from changegate.schema.recipes.staging import NoSafeRecipe, Piece, is_breaking
+from changegate.schema.recipes.staging import is_breaking
 
 _NO_WAY_BACK = "-- The contract step cannot be undone from here. Restore from a backup, or migrate forward.\n"
 
@@ -98,7 +99,7 @@ class Placement:
                     self._add_new(
                         f"restore_{words}", restoring_script(own), undo_script(own, names, None), own
                     )
-            elif steps or any(piece.waits for piece in own) or path not in self.layout.migrations:
+            elif any(piece.is_rewritten for piece in own) or path not in self.layout.migrations:
                 self._replace(path, own, pieces, names, f"expand_{words}")
 
     def add_contract(self, script: str, pieces: Sequence[Piece], words: str) -> None:

@@ -8,8 +8,8 @@ from changegate.schema.migrations.files import Unreadable, sections
 from changegate.schema.migrations.lexer import tokenize
 from changegate.schema.migrations.read import read_migrations
 from changegate.schema.recipes.naming import guard_semicolons
+from changegate.schema.recipes.pieces import Piece, pieces_of
 from changegate.schema.recipes.quoting import commented_out, one_line
-from changegate.schema.recipes.staging import Piece, pieces_of
 
 Markers = tuple[str, str] | None
 
@@ -26,18 +26,22 @@ _GOOSE_BLOCK = re.compile(r"--\s*\+\w+\s+Statement(Begin|End)", re.I)
 
 def expanded(source: str, pieces: Sequence[Piece], markers: Markers) -> str:
     """`pieces` are those of this one file."""
-    staged = [piece for piece in pieces if piece.step]
+    staged = [piece for piece in pieces if piece.step or piece.before]
     # An ALTER that waits for its lock blocks every reader behind it. The author's own limit stands.
     limits = _TIMEOUTS.get(pieces[0].dialect) if not re.search("lock_(wait_)?timeout", source, re.I) else None
 
     def replacement(piece: Piece) -> str | None:
         if piece.waits:
             return f"-- Runs in the contract step:\n{commented_out(piece.text)}"
-        if not piece.step:
+        if piece not in staged:
             return None
-        sql = f"-- Expand step, to {one_line(piece.step.title)}. The contract step finishes it.\n"
+        sql = (
+            f"-- Expand step, to {one_line(piece.step.title)}. The contract step finishes it.\n"
+            if piece.step
+            else ""
+        )
         sql += f"{limits[0]}\n" if limits and piece is staged[0] else ""
-        sql += piece.step.sql("expand")
+        sql += piece.step.sql("expand") if piece.step else f"{piece.before}\n\n{piece.text};"
         sql += f"\n{limits[1]}" if limits and piece is staged[-1] else ""
         edges = _GOOSE_BLOCK.findall(source[: piece.statement.offset])
         inside_a_block = bool(edges) and edges[-1].lower() == "begin"
@@ -79,7 +83,7 @@ def followed_by(script: str, more: str, dialect: str) -> str:
 
 def undo_script(pieces: Sequence[Piece], views: Sequence[str], markers: Markers) -> str:
     parts = [f"DROP VIEW IF EXISTS {view};" for view in views]
-    parts += [piece.step.sql("undo") for piece in reversed(pieces) if piece.step]
+    parts += [piece.step.sql("undo") if piece.step else piece.undo for piece in reversed(pieces)]
     return guard_semicolons(_joined([*_scope(pieces), *parts]), markers, pieces[0].dialect)
 
 
@@ -91,10 +95,12 @@ def restoring_script(pieces: Sequence[Piece]) -> str:
 
 
 def contract_script(pieces: Sequence[Piece], first: Sequence[str], last: Sequence[str]) -> str:
-    parts = [*_scope(pieces), *first]
+    parts = [*_scope(pieces), *first, *(piece.undo for piece in pieces)]
     for piece in pieces:
         if piece.step:
             parts.append(piece.step.sql("undo" if piece.step.restores else "contract"))
+        elif piece.again:
+            parts.append(piece.again)
         elif piece.waits:
             # The statements around it need a transaction, in which this word is refused.
             parts.append(re.sub(r"(?i)(?<=INDEX )CONCURRENTLY ", "", piece.text) + ";")
@@ -104,7 +110,7 @@ def contract_script(pieces: Sequence[Piece], first: Sequence[str], last: Sequenc
 
 def _scope(pieces: Sequence[Piece]) -> list[str]:
     """Recipes name their tables in full; statements that wait rely on the author's search path."""
-    waiting = [index for index, piece in enumerate(pieces) if piece.waits]
+    waiting = [index for index, piece in enumerate(pieces) if piece.waits or piece.again or piece.undo]
     return [f"{piece.text};" for piece in pieces[: max(waiting, default=0)] if piece.statement.sets_scope]
 
 

@@ -2,87 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Collection
 
 from changegate.model.catalog import Column
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
-from changegate.model.schema import Clause, Migration, Op, Operation, Statement
+from changegate.model.schema import Migration, Op, Operation
 from changegate.schema.migrations.dialects import DIALECTS, known_dialect
-from changegate.schema.migrations.files import Unreadable
-from changegate.schema.migrations.lexer import Kind, Token, tokenize
+from changegate.schema.migrations.files import is_rollback
+from changegate.schema.recipes.backfills import keep_writes
+from changegate.schema.recipes.ordering import hold_back
+from changegate.schema.recipes.pieces import NoSafeRecipe, Piece, pieces_of
 from changegate.schema.recipes.step import Step
+from changegate.schema.repo_files import RepoFile
 from changegate.schema.widening import widens
 
 # By how much each decides a recipe, where one clause does several.
 BREAKING = (Op.DROP_TABLE, Op.RENAME_TABLE, Op.DROP_COLUMN, Op.RENAME_COLUMN, Op.CHANGE_TYPE, Op.SET_NOT_NULL)
-# What the old column or table may still be using.
-_CLEARS_UP = re.compile(r"DROP (TYPE|DOMAIN|SEQUENCE|FUNCTION|EXTENSION) |ALTER TYPE .* RENAME TO ")
-_ONLY_USES_THE_NAME = ("INSERT", "UPDATE", "DELETE", "MERGE", "SELECT", "WITH")
-
-
-class NoSafeRecipe(Exception):
-    def __init__(self, why: str, file: str | None = None, line: int | None = None) -> None:
-        super().__init__(why)
-        self.why, self.file, self.line = why, file, line
-
-
-@dataclass(eq=False)
-class Piece:
-    """A statement, or one action of an ALTER."""
-
-    statement: Statement
-    text: str
-    operations: tuple[Operation, ...]
-    dialect: str
-    step: Step | None = None
-    waits: bool = False  # runs as written, but at contract
-
-    @cached_property
-    def tokens(self) -> list[Token]:
-        try:
-            return list(tokenize(self.text, self.dialect))
-        except Unreadable:  # a COPY, whose rows are not part of its text
-            return []
-
-    @cached_property
-    def names(self) -> set[str]:
-        written = [token.value for token in self.tokens if token.kind in (Kind.WORD, Kind.QUOTED)]
-        # sp_rename has its names inside strings.
-        read = [name for found in self.operations for name in (*found.parts, found.column) if name]
-        return {name.lower() for name in (*written, *read)}
-
-    @property
-    def verb(self) -> str:
-        return self.tokens[0].key if self.tokens else ""
-
-    @property
-    def indexes_and_constraints(self) -> set[str]:
-        words = [token for token in self.tokens if token.key not in ("IF", "NOT", "EXISTS", "CONCURRENTLY")]
-        return {
-            name.value.lower()
-            for kind, name in pairwise(words)
-            if kind.key in ("INDEX", "CONSTRAINT", "KEY") and name.key not in ("ON", "(")
-        }
-
-    def concerns(self, step: Step, column: str | None) -> bool:
-        found = step.operation
-        if step.op is Op.RENAME_TABLE:
-            return (found.to_parts or (found.to or "",))[-1].lower() in self.names
-        return step.table_name.stored.lower() in self.names and (not column or column.lower() in self.names)
-
-    def refuse(self, why: str) -> NoSafeRecipe:
-        return NoSafeRecipe(why, self.statement.file, self.statement.line)
-
-
-def pieces_of(migration: Migration, dialect: str) -> Iterator[Piece]:
-    for statement in migration.statements:
-        for clause in statement.clauses or (Clause(text=statement.text, operations=statement.operations),):
-            operations = tuple(migration.operations[index] for index in clause.operations)
-            yield Piece(statement, clause.text, operations, dialect)
 
 
 def stage(
@@ -98,10 +34,39 @@ def stage(
         for piece in pieces:
             piece.step = None if piece.step and _only_widens(piece.step) else piece.step
     _refuse_tangles(migration, pieces)
+    history = _history(migration, evidence)
     for position, piece in enumerate(pieces):
         if piece.step and not piece.step.restores:
-            _hold_back(piece.step, pieces[:position], pieces[position + 1 :])
+            hold_back(piece, piece.step, pieces[:position], pieces[position + 1 :], history)
+        if piece.step and piece.step.op is Op.RENAME_COLUMN:
+            _refuse_a_second_column(piece, piece.step, history)
+    keep_writes([piece for piece in pieces if piece.statement.file not in merged], history)
     return pieces
+
+
+def _history(migration: Migration, evidence: SchemaEvidence) -> str:
+    """The text of the repo's other migrations, as far as the evidence holds them."""
+    own = {statement.file for statement in migration.statements}
+    paths = {(layout.repo, path) for layout in evidence.layouts for path in layout.migrations}
+    return ";\n".join(
+        RepoFile.decode(document.repo or "", document.name, evidence.contents[document.digest]).text
+        for document in evidence.documents
+        if (document.repo, document.name) in paths
+        and document.name not in own
+        and not is_rollback(document.name)
+    )
+
+
+def _refuse_a_second_column(piece: Piece, step: Step, history: str) -> None:
+    table, column = (rf"\b{re.escape(name.stored)}\b" for name in (step.table_name, step.old))
+    own_trigger = rf"(?is)\bCREATE\s+TRIGGER\b[^;]*?\bUPDATE\s+ON\s+\W?{table}"
+    if step.dialect == "sqlite" and re.search(own_trigger, history):
+        raise piece.refuse("SQLite cannot fill a second column without firing the table's own triggers")
+    numbered = rf"(?is){table}[^;]*?{column}\W?\s+[^,;()]*(\(\d+\))?[^,;()]*\b(AUTO_INCREMENT|SERIAL)\b"
+    if step.dialect == "mysql" and re.search(numbered, f"{history};{piece.text}"):
+        raise piece.refuse(
+            "a trigger cannot see an AUTO_INCREMENT value, so a second column would not follow"
+        )
 
 
 def is_breaking(operation: Operation) -> bool:
@@ -167,37 +132,6 @@ def _claims(operation: Operation) -> list[tuple[str, str]]:
         return [(table, ""), (".".join(operation.parts[: -len(to)] + to).lower(), "")]
     columns = [operation.column, *([operation.to] if operation.op is Op.RENAME_COLUMN else [])]
     return [(table, (column or "").lower()) for column in columns]
-
-
-def _hold_back(step: Step, earlier: list[Piece], later: list[Piece]) -> None:
-    """What was written for the new shape runs once that shape is there."""
-    if step.op in (Op.DROP_COLUMN, Op.DROP_TABLE, Op.CHANGE_TYPE):
-        for piece in later:
-            piece.waits |= bool(_CLEARS_UP.match(" ".join(token.key for token in piece.tokens)))
-    if step.op in (Op.DROP_COLUMN, Op.DROP_TABLE):
-        return
-    old, column = step.operation.column, step.final_column
-    held = [piece for piece in later if not piece.step and piece.concerns(step, column)]
-    if step.takes_new_writers or step.op is Op.SET_NOT_NULL:
-        held = [piece for piece in held if piece.verb not in _ONLY_USES_THE_NAME]
-    if step.op is Op.SET_NOT_NULL:
-        held = [piece for piece in held if piece.verb == "ALTER" and "primary" in piece.names]
-    if step.op is Op.CHANGE_TYPE:
-        held += [p for p in earlier if not p.step and p.verb == "ALTER" and p.concerns(step, column)]
-    # An index or constraint that is dropped to be made again must not be missing for weeks.
-    remade = {name for piece in held for name in piece.indexes_and_constraints}
-    held += [
-        piece
-        for piece in earlier
-        if remade and not piece.step and "drop" in piece.names
-        if any(name in remade or (old and old.lower() in name) for name in piece.indexes_and_constraints)
-    ]
-    for piece in held:
-        if piece.operations or piece.statement.procedural or piece.verb == "COPY":
-            raise piece.refuse(
-                f"this statement needs the step to {step.title} done. Move it to a later migration"
-            )
-        piece.waits = True
 
 
 def recipe_dialect(change: SchemaChange, evidence: SchemaEvidence) -> str:

@@ -10,7 +10,11 @@ from changegate.schema.recipes.quoting import SqlName, derived_name, sql_name
 from changegate.schema.recipes.render import has_recipe, render_part
 
 # A catalog's text goes into SQL only if it has this form.
-_PLAIN_TYPE = re.compile(r"[A-Za-z][A-Za-z0-9_ ]*(\(\d+(, ?\d+)?\))?( unsigned)?", re.I)
+_PLAIN_TYPE = re.compile(
+    r"[A-Z][A-Z0-9_ ]*(\((\d+(, ?\d+)?|'[\w -]*'(, ?'[\w -]*')*)\))?"
+    r"( unsigned)?( zerofill)?( CHARACTER SET \w+)?( COLLATE \w+)?",
+    re.I,
+)
 _NEEDS_THE_TYPE = ("mysql", "snowflake")
 
 
@@ -107,7 +111,7 @@ class Step:
         name = (self.operation.column or "").lower()
         listed = next((found.type for found in self.catalog_columns if found.name.lower() == name), None)
         # DataHub's SQL sources give a type as SQLAlchemy prints it: VARCHAR(length=20), INTEGER().
-        listed = re.sub(r"\b(length|precision|scale)=|\(\)$", "", listed or "")
+        listed = re.sub(r"\b(length|precision|scale|display_width|fsp)=|\(\)$", "", listed or "")
         return self.stated_type or (listed if _PLAIN_TYPE.fullmatch(listed) else None)
 
     @property
@@ -132,7 +136,7 @@ class Step:
         stem = derived_name(self._parts[-1], self.operation.column or "").text
         return sql_name(Name(f"{prefix}{stem}_{role}"), self.dialect)
 
-    def beside(self, name: SqlName) -> str:
+    def beside(self, name: SqlName | str) -> str:
         """That name in the table's own schema. SQL Server's views take no database name."""
         schema = self._parts[-2:-1] if self.dialect == "tsql" else self._parts[:-1]
         return f"{self._path(schema)}.{name}".lstrip(".")
