@@ -49,6 +49,7 @@ from changegate.model.state import Progress
 
 TIMEOUT = timedelta(seconds=10)
 SCHEDULE_PREFIX = "changegate-reconcile-"
+RESUMED = "resumed"  # in the memo of a run that was started from the store
 JOB_TIME_LIMIT = timedelta(minutes=30)
 
 
@@ -125,6 +126,7 @@ class Workflows:
                 id=progress.id,
                 task_queue=self._config.temporal.task_queue,
                 id_reuse_policy=reuse,
+                memo={RESUMED: progress.resumed.what} if progress.resumed else None,
                 search_attributes=TypedSearchAttributes(pairs),
                 static_summary=f"`{title.replace('`', ' ')}`",
                 rpc_timeout=TIMEOUT,

@@ -9,7 +9,7 @@ from enum import StrEnum
 from sqlmodel import Session, col, select
 from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
 
-from changegate.client import Workflows, is_running
+from changegate.client import RESUMED, Workflows, is_running
 from changegate.kinds.registry import first_standing
 from changegate.model import signals
 from changegate.model.process import OPEN_STAGES, Stage
@@ -24,18 +24,27 @@ from changegate.store.leases import lease
 
 # A workflow sends its last notices after it has recorded the ending.
 LAST_NOTICES = timedelta(hours=1)
-# One that fails this soon would fail again, so it is left for a person to see.
+# A resumed run that fails this soon would fail again, so it is left for a while, where `doctor` shows it.
 FAILS_AT_ONCE = timedelta(minutes=1)
 
 _ENDED_BY_SOMEBODY = (WorkflowExecutionStatus.TERMINATED, WorkflowExecutionStatus.CANCELED)
 
 
 class Mismatch(StrEnum):
-    LOST = "lost"  # open in the store, and Temporal has no workflow that carries it on
-    CUT_SHORT = "cut_short"  # open in the store, and somebody ended its workflow
-    LATE_EFFECT = "late_effect"  # ended, and an attempt may have had an effect afterwards
-    OUTLIVED = "outlived"  # ended in the store, and running in Temporal
-    UNKNOWN = "unknown"  # running in Temporal, and not in the store
+    LOST = "lost"
+    CUT_SHORT = "cut_short"
+    LATE_EFFECT = "late_effect"
+    OUTLIVED = "outlived"
+    UNKNOWN = "unknown"
+
+
+_IN_WORDS = {
+    Mismatch.LOST: "open, and no workflow carries it on",
+    Mismatch.CUT_SHORT: "open, and somebody ended its workflow",
+    Mismatch.LATE_EFFECT: "ended while a step was under way",
+    Mismatch.OUTLIVED: "ended, and its workflow still runs",
+    Mismatch.UNKNOWN: "running in Temporal, and not in the store",
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,9 @@ class Difference:
     change_id: str
     mismatch: Mismatch
     run: WorkflowExecution | None
+
+    def __str__(self) -> str:
+        return f"{self.change_id} ({_IN_WORDS[self.mismatch]})"
 
 
 async def differences(runtime: Runtime, workflows: Workflows) -> list[Difference]:
@@ -57,11 +69,12 @@ async def differences(runtime: Runtime, workflows: Workflows) -> list[Difference
     return found
 
 
-async def recover(runtime: Runtime, workflows: Workflows) -> None:
-    """An unknown workflow is left alone: the store may be the wrong one, and it can do nothing without it."""
+async def recover(runtime: Runtime, workflows: Workflows) -> list[Difference]:
+    """Gives what it found. An unknown workflow can do nothing and is left alone: the store may be wrong."""
     with ExitStack() as held:
         await asyncio.to_thread(held.enter_context, lease(runtime.db, "recovery"))
-        for difference in await differences(runtime, workflows):
+        found = await differences(runtime, workflows)
+        for difference in found:
             if difference.mismatch is Mismatch.OUTLIVED:
                 await workflows.terminate(difference.change_id, "The change has ended in changegate's store.")
             elif difference.mismatch is not Mismatch.UNKNOWN and not _failed_at_once(difference.run):
@@ -70,6 +83,7 @@ async def recover(runtime: Runtime, workflows: Workflows) -> None:
                 await workflows.start(progress, record.kind, record.title)
                 if progress.standing.ending:
                     await asyncio.to_thread(unconfirmed_effects.forget_all, runtime.db, record.id, began)
+    return found
 
 
 def _expected(runtime: Runtime) -> tuple[set[str], set[str]]:
@@ -105,7 +119,8 @@ def _mismatch(runtime: Runtime, change_id: str, run: WorkflowExecution | None) -
 def _failed_at_once(run: WorkflowExecution | None) -> bool:
     if not (run and run.close_time and run.status is WorkflowExecutionStatus.FAILED):
         return False
-    return run.close_time - run.start_time < FAILS_AT_ONCE and run.close_time > now() - LAST_NOTICES
+    lately = run.close_time > now() - LAST_NOTICES
+    return lately and RESUMED in run.raw_info.memo.fields and run.close_time - run.start_time < FAILS_AT_ONCE
 
 
 def _from_the_store(runtime: Runtime, difference: Difference) -> tuple[ChangeRecord, Progress]:

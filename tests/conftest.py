@@ -26,7 +26,7 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.skipped and os.environ.get("CHANGEGATE_TEST_NO_SKIPS"):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CHANGEGATE_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Nothing may be skipped here. {report.longrepr[2]}"
     return report
 

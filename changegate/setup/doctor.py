@@ -11,9 +11,10 @@ from changegate.config.secrets import guard, scrub
 from changegate.config.settings import Config
 from changegate.errors import BadInput, ChangegateError, Unavailable
 from changegate.model.report import Health
+from changegate.recovery import differences
 from changegate.repo.plumbing import git_is_missing
 from changegate.repo.sandbox import bubblewrap
-from changegate.review.words import count
+from changegate.review.words import count, some
 from changegate.runtime import Runtime
 from changegate.setup.trial_writes import notice_trials, try_repo
 from changegate.store.leases import live_workers
@@ -25,11 +26,32 @@ async def diagnose(runtime: Runtime, workflows: Workflows, *, write: bool = Fals
 
     async def temporal() -> str:
         await workflows.ping()
-        return f"namespace {runtime.config.temporal.namespace} answers"
+        namespace = runtime.config.temporal.namespace
+        if missing := await workflows.missing_search_attributes():
+            named = " ".join(f"--name {name} --type Keyword" for name in missing)
+            return (
+                f"namespace {namespace} answers. To list changes by stage there, run: "
+                f"temporal operator search-attribute create --namespace {namespace} {named}"
+            )
+        return f"namespace {namespace} answers"
 
     probes = [*_probes(runtime), *(_write_probes(runtime) if write else ())]
     threaded = (_tried(name, asyncio.to_thread(probe)) for name, probe in probes)
-    return list(await asyncio.gather(_tried("temporal", temporal()), *threaded))
+    return list(
+        await asyncio.gather(
+            _tried("temporal", temporal()), _tried("workflows", _workflows(runtime, workflows)), *threaded
+        )
+    )
+
+
+async def _workflows(runtime: Runtime, workflows: Workflows) -> str:
+    if found := await differences(runtime, workflows):
+        named = some([str(one) for one in found])
+        raise Unavailable(
+            f"The store and Temporal differ on {count(len(found), 'change')}: {named}",
+            "The starter mends this within a minute. If it stays, check `store.url`, or restore the store.",
+        )
+    return "Temporal and the store agree"
 
 
 async def _tried(name: str, probe: Awaitable[str]) -> Health:

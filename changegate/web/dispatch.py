@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from prometheus_client import Gauge
+
 from changegate import recovery
 from changegate.audit import archive
 from changegate.errors import ChangegateError, NotFound, Unavailable
@@ -20,6 +22,10 @@ from changegate.store import outbox, retention
 from changegate.store.changes import ChangeRecord
 
 log = logging.getLogger(__name__)
+
+_DIFFERENCES = Gauge(
+    "changegate_workflow_differences", "Changes on which the store and Temporal last differed", ["mismatch"]
+)
 
 
 class Dispatcher:
@@ -48,7 +54,7 @@ class Dispatcher:
             _every(0.25, self._empty_outbox, self._opened),
             _every(1, partial(archive.archive_closed_runs, runtime, workflows)),
             _every(1, partial(asyncio.to_thread, Sweeper(runtime).sweep_due)),
-            _every(15, partial(recovery.recover, runtime, workflows)),
+            _every(15, self._recover),
             _every(3600, self._schedule_reconciles),
             _every(3600, partial(asyncio.to_thread, self._prune)),
         )
@@ -76,6 +82,11 @@ class Dispatcher:
             with suppress(NotFound):
                 await self._changes.workflows.signal(record.id, signals.NUDGE)
             await asyncio.to_thread(outbox.nudged, self._runtime.db, record)
+
+    async def _recover(self) -> None:
+        found = await recovery.recover(self._runtime, self._changes.workflows)
+        for mismatch in recovery.Mismatch:
+            _DIFFERENCES.labels(mismatch).set(sum(one.mismatch is mismatch for one in found))
 
     async def _schedule_reconciles(self) -> None:
         for domain, shop in self._runtime.config.shops.items():

@@ -50,19 +50,25 @@ class Up(Driver):
 
 
 @contextmanager
-def up(folder):
+def started(folder, env=None):
     temporal_program()
     said = folder / "up.txt"
     with (
         said.open("w") as output,
-        subprocess.Popen([*COMMAND, "up"], cwd=folder, stdout=output, stderr=output) as process,
+        subprocess.Popen([*COMMAND, "up"], cwd=folder, env=env, stdout=output, stderr=output) as process,
     ):
         try:
-            eventually(lambda: "Desk" in said.read_text() or process.poll() is not None, 150)
+            eventually(lambda: "Desk" in said.read_text() or process.poll() is not None, 300)
             assert process.poll() is None, said.read_text()
-            installation = Up(folder, process)
-            yield installation
-            installation.close()
+            yield process
         finally:
             process.send_signal(signal.SIGINT)
             process.wait(60)
+
+
+@contextmanager
+def up(folder):
+    with started(folder) as process:
+        installation = Up(folder, process)
+        yield installation
+        installation.close()

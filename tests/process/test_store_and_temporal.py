@@ -1,0 +1,85 @@
+"""What Temporal shows of the changes, and what happens when it and the store differ."""
+
+import asyncio
+import json
+import subprocess
+import threading
+
+from changegate.model.state import Progress, Standing
+from changegate.recovery import recover
+from changegate.repo import propose
+from changegate.setup.doctor import diagnose
+from tests.support.running import eventually, temporal_program
+from tests.support.shop import only_the_feed, priced
+
+
+def temporal(running, *arguments):
+    command = [temporal_program(), *arguments, "--address", running.temporal]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def listed(running, query):
+    runs = json.loads(temporal(running, "workflow", "list", "--query", query, "-o", "json"))
+    return [run["execution"]["workflowId"] for run in runs]
+
+
+def health(running, name):
+    return next(
+        c for c in asyncio.run(diagnose(running.runtime, running.changes.workflows)) if c.name == name
+    )
+
+
+def test_without_search_attributes_all_works_and_the_doctors_command_adds_them(stack):
+    shop = stack("shop", edit=only_the_feed, search_attributes=False)
+    assert shop.approve(priced(shop, "RIDGE-28", "109.00").id).stage == "proposed"
+
+    temporal(shop, *health(shop, "temporal").detail.partition("run: temporal ")[2].split())
+    eventually(lambda: "run:" not in health(shop, "temporal").detail)
+    waiting = priced(shop, "BASIN-750", "26.00")
+    query = "ChangegateStage = 'waiting' AND ChangegateKind = 'commerce' AND ChangegatePosture = 'READY'"
+    eventually(lambda: listed(shop, f"{query} AND ChangegateSeverity = '{waiting.severity}'") == [waiting.id])
+    shop.signal(waiting.id, "reject")
+    eventually(lambda: listed(shop, "ChangegateStage = 'waiting'") == [])
+
+
+def test_a_workflow_that_the_store_does_not_know_is_shown_and_left_alone(stack):
+    shop = stack("shop", edit=only_the_feed)
+    assert health(shop, "workflows").ok
+    shop.stop_worker()
+    stranger = Progress(
+        id="stranger", timers=shop.config.timers, standing=Standing(phase="fix", step="review")
+    )
+    asyncio.run(shop.changes.workflows.start(stranger, "commerce", "A stranger"))
+
+    eventually(
+        lambda: 'changegate_workflow_differences{mismatch="unknown"} 1' in shop.http.get("/metrics").text
+    )
+    assert "stranger (running in Temporal, and not in the store)" in health(shop, "workflows").detail
+
+
+def test_a_push_that_slips_past_the_check_is_withdrawn_on_the_record(stack, monkeypatch):
+    checked, go_on, move = threading.Event(), threading.Event(), propose._move
+
+    def paused_before_the_push(*arguments):
+        if not checked.is_set():
+            checked.set()
+            go_on.wait(60)
+        move(*arguments)
+
+    monkeypatch.setattr(propose, "_move", paused_before_the_push)
+    monkeypatch.setattr("changegate.web.dispatch.Dispatcher._recover", lambda _: asyncio.sleep(0))
+    shop = stack("shop", edit=only_the_feed)
+    change = priced(shop, "RIDGE-28", "109.00")
+    shop.bare_signal(change.id, "approve", {"by": "approver", "plan": change.plan})
+    checked.wait(60)
+    shop.signal(change.id, "reject")
+    shop.until(change.id, "rejected")
+    go_on.set()
+    eventually(shop.branches)
+
+    eventually(lambda: asyncio.run(recover(shop.runtime, shop.changes.workflows)))
+    shop.until(
+        change.id, "rejected", lambda view: [event.what for event in view.timeline].count("rejected") > 2
+    )
+    assert "late_effect" in [event.what for event in shop.show(change.id).timeline]
+    assert shop.branches() == []
