@@ -70,7 +70,8 @@ class Activity(Generic[A, R]):
             # A cancelled activity leaves its thread running, and nobody asks how that ended.
             running.add_done_callback(lambda done: done.cancelled() or done.exception())
             while not (await asyncio.wait([running], timeout=HEARTBEAT_SECONDS))[0]:
-                activity.heartbeat()
+                if not self.local:
+                    activity.heartbeat()
             if error := running.exception():
                 raise self._failure(error)
             return running.result()

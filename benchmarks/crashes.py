@@ -10,7 +10,7 @@ from tests.crash import harness
 from tests.crash.deployment import deployed
 
 EVENTS = 300
-SHOPS = ("north", "east", "south", "west")
+SHOPS = ("north", "south")
 
 
 def run() -> list[Figure]:

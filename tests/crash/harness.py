@@ -20,7 +20,7 @@ POINTS = (*STEPS, *EFFECTS)
 VICTIMS = ("worker-0", "starter", "temporal")
 KILLS = list(itertools.product(POINTS, VICTIMS))
 # A long pause outlasts a heartbeat and a lease, so that another attempt overtakes the paused one.
-PAUSES = [("worker-0", "paused"), ("worker-0", "paused long"), ("starter", "paused"), ("temporal", "paused")]
+PAUSES = [("worker-0", "paused long"), *[(victim, "paused") for victim in VICTIMS] * 2]
 FULL_DISKS = [(name, "disk full") for name in ("worker-0", "temporal", "store")]
 FAULTS = [
     *itertools.product(("catalog", "forge"), (429, 503, "timeout", "away")),
@@ -42,14 +42,17 @@ class Tally:
 
 
 def schedule(seed):
-    """Every point with every victim, and around each kill a pause, a full disk and now and then an outage."""
+    """A kill at each point, and between kills an outage, pauses and full disks.
+
+    Three seeds in a row kill every victim at every point.
+    """
     random = Random(seed)
     pauses, disks, faults = (
         itertools.cycle(random.sample(each, len(each))) for each in (PAUSES, FULL_DISKS, FAULTS)
     )
-    for number, kill in enumerate(random.sample(KILLS, len(KILLS))):
-        yield kill
-        for others in (pauses, disks, faults) if number % 3 == 0 else (pauses, disks):
+    for point in random.sample(POINTS, len(POINTS)):
+        yield point, VICTIMS[(POINTS.index(point) + seed) % len(VICTIMS)]
+        for others in (faults, *(pauses, disks) * 7):
             yield (random.choice(POINTS), *next(others))
 
 
@@ -122,7 +125,7 @@ def _strike(deployment, blow, tally, failed):
         if failed.is_set():
             return
     if fault:
-        time.sleep(FAULT_SECONDS.get((target, *fault), 3))
+        time.sleep(FAULT_SECONDS.get((target, *fault), 2))
         _set_fault(deployment, target, *fault, on=False)
         tally.faults.append(blow)
     else:

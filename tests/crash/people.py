@@ -128,7 +128,7 @@ class Lane:
             story = f"{change_id} ({view.stage}): " + " | ".join(event.text for event in view.timeline)
             assert view.cause or now - seen[1] < SILENT_SECONDS, f"stuck with no cause shown: {story}"
             assert now - began < TIMEOUT_SECONDS, f"stuck on {view.cause!r}: {story}"
-            time.sleep(0.2)
+            time.sleep(0.4)
         return view
 
 

@@ -48,7 +48,7 @@ def test_two_workers_lose_nothing_and_double_nothing_through_kills_and_outages(t
 
 
 def test_the_long_schedule_strikes_every_point_with_every_victim_and_fault():
-    blows = list(harness.schedule(seed=7))
+    blows = [blow for seed in (7, 8, 9) for blow in harness.schedule(seed)]
     assert {blow for blow in blows if len(blow) == 2} == set(harness.KILLS)
     assert {blow[1:] for blow in blows if len(blow) == 3} == {
         *harness.FAULTS,
