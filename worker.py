@@ -38,6 +38,9 @@ WORKFLOWS = [ChangeWorkflow, PullRequestWorkflow, ReconcileWorkflow, JobWorkflow
 ACTIVITY_SLOTS = 200
 # Waiting changes beyond these cost a worker nothing: they are replayed when they wake.
 CACHED_WORKFLOWS = 200
+# After each read or write a thread waits this long for one that computes. At Python's 5 ms, one heavy
+# change would add seconds to every other.
+SWITCH_SECONDS = 0.0002
 
 log = logging.getLogger("changegate.worker")
 
@@ -102,6 +105,7 @@ async def replay(histories: list[dict[str, Any]]) -> list[str | None]:
 
 def main() -> None:
     collect_less_often()
+    sys.setswitchinterval(SWITCH_SECONDS)
     log_as_json(scrub)
     if sys.argv[1:] == ["replay"]:
         print(json.dumps(asyncio.run(replay(json.load(sys.stdin)))))

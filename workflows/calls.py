@@ -4,7 +4,8 @@ from datetime import timedelta
 from typing import TypeVar
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ActivityError, ApplicationError, TimeoutType
+from temporalio.exceptions import TimeoutError as ActivityTimeout
 
 from activities.definition import Activity
 from changegate.model.signals import NEEDS_PERSON
@@ -42,4 +43,8 @@ def fault_of(error: ActivityError | ApplicationError) -> Fault:
     failure = error.cause if isinstance(error, ActivityError) else error
     if isinstance(failure, ApplicationError):
         return Fault(cause=failure.message, needs_person=failure.type == NEEDS_PERSON)
-    return Fault(cause="A worker stopped or ran out of time in the middle of a step.", needs_person=False)
+    timed_out = isinstance(failure, ActivityTimeout) and failure.type is TimeoutType.START_TO_CLOSE
+    if timed_out and isinstance(error, ActivityError):
+        cause = f"The step {error.activity_type} passed its time limit. Split the change, or reject it."
+        return Fault(cause=cause, needs_person=True)
+    return Fault(cause="A worker stopped in the middle of a step.", needs_person=False)

@@ -1,7 +1,9 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from activities.rules import run_rules
 from changegate.errors import Unavailable
 from tests.support.running import eventually
 from tests.workflow.substitutes import OTHER_PLAN, verdict
@@ -149,3 +151,9 @@ def test_a_defect_is_tried_a_few_times_and_then_shown_to_a_person(change):
     change.failing.clear()
     change.signal("recheck")
     assert change.until("waiting", lambda standing: not standing.faulted).cause is None
+
+
+def test_a_step_that_passes_its_time_limit_goes_to_a_person(change, monkeypatch):
+    monkeypatch.setattr("workflows.review.run_rules", replace(run_rules, time_limit=MOMENT))
+    change.hold("run_rules")
+    assert "run_rules passed its time limit" in change.start().until("waiting", what="fault").cause
