@@ -10,6 +10,7 @@ from changegate.model.catalog import ToolCall
 from changegate.model.change import Change
 from changegate.model.evidence import Evidence
 from changegate.model.orders import ReviewRequest, Traced
+from changegate.repo.sandbox import unconfined
 from changegate.review.plan import outline_of
 from changegate.runtime import Runtime
 from changegate.store import blobs, changes
@@ -22,15 +23,17 @@ _TRACES = threading.Semaphore(6)
 @defn(timedelta(hours=2), attempts(2))
 def trace_lineage(runtime: Runtime, request: ReviewRequest) -> Traced:
     calls: list[ToolCall] = []
-    _, evidence = _gather(runtime, request, calls)
+    change, evidence = _gather(runtime, request, calls)
     # Asked after tracing: with its items taken over meanwhile, the evidence would look clean.
     if superseded := why_superseded(runtime, request.id):
         return Traced(id=request.id, superseded=superseded)
+    unsandboxed = unconfined(runtime.config, kind_of(change).repos(runtime.config, change))
     with runtime.db.write() as session:
         return Traced(
             id=request.id,
             evidence=put_evidence(session, request.id, evidence),
             tool_trace=blobs.put(session, request.id, calls, prunable=True),
+            unsandboxed=unsandboxed,
         )
 
 

@@ -32,6 +32,8 @@ async def assess_change(run: Run, *, whole: bool) -> Verdict:
     traced = await interruptible(run, trace_lineage, _request(run))
     if traced.superseded:
         raise Ended(Stage.SUPERSEDED, traced.superseded)
+    if traced.unsandboxed and not run.standing.verdict:
+        await run.record("unsandboxed", traced.unsandboxed)
     assessed = await interruptible(run, run_rules, traced)
     verdict = await interruptible(run, draft_remediation, assessed)
     if whole and verdict.transient and verdict.posture is Posture.NEEDS_EVIDENCE:

@@ -125,6 +125,15 @@ class Config(Frozen):
     def repo(self, name: str) -> RepoConfig:
         return _entry("repo", self.repos, name)
 
+    def reviews_run_commands(self, name: str) -> bool:
+        """Whether the repo's code runs before any approval."""
+        repo = self.repo(name)
+        surfaces = [surface for shop in self.shops.values() for surface in shop.surfaces]
+        generates = any(surface.command and surface.repo == name for surface in surfaces)
+        return bool(
+            generates or (repo.migrations and repo.migrations.render) or (repo.dbt and repo.dbt.compile)
+        )
+
 
 def _entry(kind: str, entries: dict[str, T], name: str) -> T:
     if name not in entries:

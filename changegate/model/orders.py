@@ -27,6 +27,7 @@ class Traced(Frozen):
     evidence: str = ""
     tool_trace: str = ""
     superseded: str | None = None
+    unsandboxed: str | None = None  # which repos' commands are not confined, and why
 
 
 class Assessed(Frozen):

@@ -15,6 +15,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from changegate.config.repos import SandboxConfig, SandboxMode
+from changegate.config.settings import Config
 from changegate.embedded.tools import find_program
 from changegate.errors import Unavailable
 from changegate.repo.mounts import Access, Mounts, borrowed_objects, mounts_for
@@ -92,11 +93,24 @@ class Sandbox:
 def bubblewrap(settings: SandboxConfig) -> Path:
     """Raises Unavailable where commands would not be confined."""
     if settings.mode is SandboxMode.OFF:
-        raise Unavailable("`sandbox.mode` is `off`")
+        raise Unavailable("the config turns it off")
     found = _probe(int(time.monotonic() // PROBE_AGAIN_SECONDS))
     if not isinstance(found, Path):
         raise Unavailable(found, REMEDY)
     return found
+
+
+def unconfined(config: Config, repos: Sequence[str]) -> str | None:
+    """A sentence for each of these repos whose commands a review runs with no sandbox."""
+    said = []
+    for name in repos:
+        settings = config.repo(name).sandbox
+        if config.reviews_run_commands(name) and not settings.required:
+            try:
+                bubblewrap(settings)
+            except Unavailable as error:
+                said.append(f"The commands of the repo {name} run with no sandbox: {error.cause}.")
+    return " ".join(said) or None
 
 
 @lru_cache(maxsize=1)

@@ -8,7 +8,6 @@ from functools import partial
 from changegate.client import Workflows
 from changegate.config.repos import SandboxConfig
 from changegate.config.secrets import guard, scrub
-from changegate.config.settings import Config
 from changegate.errors import BadInput, ChangegateError, Unavailable
 from changegate.model.report import Health
 from changegate.recovery import differences
@@ -71,7 +70,7 @@ def _probes(runtime: Runtime) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "git", _git
     for name, repo in config.repos.items():
         yield f"repo {name}", partial(_repo, runtime, name)
-        if _runs_commands(config, name):
+        if repo.test or config.reviews_run_commands(name):
             yield f"sandbox {name}", partial(_sandbox, repo.sandbox)
         if repo.forge:
             yield f"forge {name}", partial(_forge, runtime, name)
@@ -127,14 +126,6 @@ def _repo(runtime: Runtime, name: str) -> str:
     if not settings.allow:
         raise BadInput("No path is allowed, so nothing can be patched", f"List some in `repos.{name}.allow`.")
     return f"{settings.base} is at {str(commit)[:10]}" + ("" if settings.test else "; no test command")
-
-
-def _runs_commands(config: Config, name: str) -> bool:
-    repo = config.repo(name)
-    surfaces = [surface for shop in config.shops.values() for surface in shop.surfaces]
-    generates = any(surface.command and surface.repo == name for surface in surfaces)
-    compiles = (repo.migrations and repo.migrations.render) or (repo.dbt and repo.dbt.compile)
-    return bool(repo.test or compiles or generates)
 
 
 def _sandbox(settings: SandboxConfig) -> str:

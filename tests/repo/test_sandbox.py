@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from changegate.config.load import load_config
+from changegate.config.settings import Config
 from changegate.errors import BadInput
 from changegate.repo import sandbox
 from changegate.repo.commands import Commands
@@ -167,6 +168,8 @@ def test_where_none_can_start_the_run_and_the_doctor_say_so(home, no_namespaces)
     ran = run_suite(home, settings(home), ["true"])
     assert ran.status == "passed" and "uid map" in ran.unsandboxed
     assert "uid map" in doctor_says(settings(home).sandbox)
+    config = Config(repos={"dbt": {"url": ".", "dbt": {"compile": "dbt compile"}}, "plain": {"url": "."}})
+    assert "uid map" in sandbox.unconfined(config, ["dbt"]) and not sandbox.unconfined(config, ["plain"])
 
 
 @pytest.mark.parametrize("written", ["mode: required", "network: false"])

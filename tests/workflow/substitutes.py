@@ -58,6 +58,7 @@ class Change:
         self.verdict = verdict("READY")
         self.outcome = {"pushed": True}
         self.news = {}
+        self.unsandboxed = None
         self.merges = {}
         self.users = {"ana": True, "ben": True, "reader": False}  # whether each may mutate
         self.approvals_needed = 1
@@ -141,7 +142,7 @@ class Change:
 
     def trace_lineage(self, request):
         self.request = request
-        return Traced(id=self.id, superseded=self.news.get("superseded"))
+        return Traced(id=self.id, superseded=self.news.get("superseded"), unsandboxed=self.unsandboxed)
 
     def poll_for_changes(self, request):
         return self.verdict.outline != request.unless

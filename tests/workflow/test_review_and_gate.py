@@ -125,6 +125,12 @@ def test_a_models_wording_arrives_beside_the_wait(change):
     assert change.until(what="narrated").narrative == "narrative"
 
 
+def test_commands_that_ran_with_no_sandbox_are_on_the_record_once(change):
+    change.unsandboxed = "They run with no sandbox."
+    change.proposed()
+    assert [step.text for step in change.record if step.what == "unsandboxed"] == [change.unsandboxed]
+
+
 def test_a_notice_that_fails_is_recorded_and_fails_nothing(change):
     change.failing["notify_owners"] = Unavailable("No mail server")
     change.start().until("waiting", what="notice_failed")
