@@ -22,6 +22,7 @@ from changegate.service.changes import Changes
 from changegate.service.sign_in import one_time_link
 from changegate.store.changes import ChangeRecord, place_in_queue
 from changegate.store.database import now
+from changegate.store.search import FixRepoRow, SearchRow
 from changegate.web.desk.routes import mount
 
 MANY, FEW = 100_000, 1_000
@@ -38,7 +39,10 @@ PAGES = {
     "the last page": ("operator", "/?stage=all&page={last}"),
     "by posture and shop": ("operator", "/?stage=all&posture=READY&shop=shop-3"),
     "by owner": ("operator", "/?stage=all&owner=team-3"),
-    "a search": ("operator", "/?stage=all&search=product+777"),
+    "by repo": ("operator", "/?stage=all&repo=site"),
+    "a search for part of a SKU": ("operator", "/?search=ku-777"),
+    "a search that every change matches": ("operator", "/?search=merchant+feed"),
+    "a search for two letters": ("operator", "/?search=77"),
     "an owner's own first": ("owner", "/?stage=all"),
     "a user limited to one shop": ("limited", "/?stage=all"),
 }
@@ -62,7 +66,11 @@ def _timings(size: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         runtime = Runtime(Config.model_validate({"root": Path(folder), "users": USERS}))
         with runtime.db.write() as session:
-            session.connection().execute(insert(ChangeRecord), list(_records(size)))
+            records = list(_records(size))
+            session.connection().execute(insert(ChangeRecord), records)
+            session.connection().execute(insert(SearchRow), [_words(record) for record in records])
+            fixed = [{"repo": "site", "change_id": record["id"]} for record in records[::2]]
+            session.connection().execute(insert(FixRepoRow), fixed)
         app = FastAPI()
         mount(app, Changes(runtime))
         timings = {}
@@ -84,6 +92,12 @@ def _timed(client: TestClient, path: str) -> float:
     return elapsed * 1000
 
 
+def _words(record: dict[str, Any]) -> dict[str, Any]:
+    assets = "merchant feed agent storefront product page shopify products feeds/merchant.xml growth"
+    own = f"{record['id']} {record['title']} {record['shop']} sku-{record['search_key']}"
+    return {"key": record["search_key"], "words": f"{own} {assets}".casefold()}
+
+
 def _records(size: int) -> Iterator[dict[str, Any]]:
     chance = random.Random(7)
     for number in range(size):
@@ -102,5 +116,6 @@ def _records(size: int) -> Iterator[dict[str, Any]]:
             "opened_at": at,
             "updated_at": at,
             "started": True,
+            "search_key": number + 1,
             **place_in_queue(stage, severity, at, at),
         }

@@ -5,7 +5,7 @@ import logging
 from changegate.model.shapes import REPORT
 from changegate.model.state import Transition
 from changegate.runtime import Runtime
-from changegate.store import blobs, transitions
+from changegate.store import blobs, changes, transitions
 
 
 def record(runtime: Runtime, transition: Transition) -> None:
@@ -15,6 +15,7 @@ def record(runtime: Runtime, transition: Transition) -> None:
         owners = None
         if verdict and not (head and head.transition.standing.verdict == verdict):
             report = blobs.get(session, verdict.report, REPORT)
+            changes.index_report(session, transition.change_id, report)
             named = {finding.owner for finding in report.findings if finding.owner}
             # A clean look keeps the owners whom the change did concern.
             owners = sorted(named.union(*(asset.owners for asset in report.impacted))) or None

@@ -50,9 +50,11 @@ def list_changes(
     stage: Annotated[str | None, typer.Option(help="A stage, or `open`.")] = None,
     posture: Annotated[str | None, typer.Option(help="A posture, such as READY.")] = None,
     shop: Annotated[str | None, typer.Option(help="Only this shop's.")] = None,
-    repo: Annotated[str | None, typer.Option(help="Only this repo's.")] = None,
+    repo: Annotated[str | None, typer.Option(help="Only those from this repo, or fixed in it.")] = None,
     owner: Annotated[str | None, typer.Option(help="Only those that concern this owner.")] = None,
-    search: Annotated[str | None, typer.Option(help="Words of the id or title.")] = None,
+    search: Annotated[
+        str | None, typer.Option(help="Parts of names: a SKU, product, table, column, asset or owner.")
+    ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many; 50 unless --json.")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -27,6 +27,10 @@ class Change(OfKind):
     def summary(self) -> Summary:
         raise NotImplementedError
 
+    def names(self) -> list[str | None]:
+        """By which a search finds it, beside its title and what its reviews name."""
+        return []
+
 
 class ItemChange(Frozen):
     before: Fact | None = None
@@ -63,6 +67,10 @@ class CommerceChange(Change):
         else:
             title = f"{len(self.items):,} items changed in {self.shop}"
         return Summary(title, shop=self.shop)
+
+    def names(self) -> list[str | None]:
+        facts = (fact for item in self.items for fact in (item.before, item.after) if fact)
+        return [name for fact in facts for name in (fact.sku, fact.title, fact.handle, fact.barcode, fact.id)]
 
 
 class PullRequest(Frozen):
@@ -117,3 +125,7 @@ class SchemaChange(Change):
             title += f" and {len(operations) - 1} more" if len(operations) > 1 else ""
         number = self.pull_request.number if self.pull_request else None
         return Summary(title, repo=self.repo, pull_number=number)
+
+    def names(self) -> list[str | None]:
+        named = (name for o in self.migration.operations for name in (o.table, o.column, o.to))
+        return [*named, *(file.path for file in self.files)]

@@ -131,12 +131,17 @@ class ChangeView(Report):
 
 
 class QueueFilter(Frozen):
-    stage: str | None = None  # a stage, or `open`
+    stage: str | None = Field(default=None, description="A stage, or `open`.")
     posture: Posture | None = None
     shop: str | None = None
-    repo: str | None = None
+    repo: str | None = Field(
+        default=None, description="The repo that a change came from, or its fix goes to."
+    )
     owner: str | None = None
-    search: str | None = None
+    search: str | None = Field(
+        default=None,
+        description="Parts of names, in any case: a SKU, product, table, column, asset or owner.",
+    )
     offset: int = Field(default=0, ge=0, le=10**9)
     limit: int = Field(default=50, ge=1, le=1000)
 

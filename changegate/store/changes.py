@@ -5,15 +5,16 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Index
+from sqlalchemy import BigInteger, Index
 from sqlmodel import Field, Session, SQLModel, col, select, update
 
 from changegate.errors import NotFound
 from changegate.model.change import Change
 from changegate.model.process import OPEN_STAGES, Stage
+from changegate.model.report import Report
 from changegate.model.review import Severity
 from changegate.model.shapes import CHANGE
-from changegate.store import blobs
+from changegate.store import blobs, search
 from changegate.store.approved import PushRow
 from changegate.store.columns import UtcTime
 from changegate.store.database import insert_new
@@ -44,6 +45,7 @@ class ChangeRecord(SQLModel, table=True):
     started: bool = Field(default=False, index=True)
     nudges: int = Field(default=0, index=True)  # counted, so that one raised while another is sent is kept
     superseded_by: str | None = None
+    search_key: int | None = Field(default=None, sa_type=BigInteger, index=True)
 
 
 IS_OPEN = col(ChangeRecord.stage).in_(OPEN_STAGES) & col(ChangeRecord.superseded_by).is_(None)
@@ -64,7 +66,7 @@ def open_change(session: Session, change_id: str, change: Change) -> bool:
     if session.get(ChangeRecord, change_id):
         return False
     summary = change.summary()
-    return insert_new(
+    is_new = insert_new(
         session,
         ChangeRecord,
         id=change_id,
@@ -79,6 +81,16 @@ def open_change(session: Session, change_id: str, change: Change) -> bool:
         updated_at=change.opened_at,
         **place_in_queue(Stage.TRACING, None, change.opened_at, change.opened_at),
     )
+    if is_new:
+        names = (change_id, summary.title, summary.shop, summary.repo, *change.names())
+        set_fields(session, change_id, search_key=search.index(session, None, names))
+    return is_new
+
+
+def index_report(session: Session, change_id: str, report: Report) -> None:
+    key = search.index(session, record_of(session, change_id).search_key, search.names_in(report))
+    set_fields(session, change_id, search_key=key)
+    search.note_repos(session, change_id, report)
 
 
 def open_numbered(session: Session, stem: str, change: Change) -> str:

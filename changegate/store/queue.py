@@ -10,6 +10,7 @@ from changegate.model.process import OPEN_STAGES, Stage
 from changegate.model.report import QueueFilter
 from changegate.store.changes import ChangeRecord
 from changegate.store.leases import live_workers
+from changegate.store.search import FixRepoRow, matching
 from changegate.store.transitions import last_row
 
 
@@ -21,7 +22,7 @@ class Pulse(NamedTuple):
 
 def page(session: Session, principal: Principal, wanted: QueueFilter) -> tuple[list[ChangeRecord], int]:
     """The records of one page, and how many match in all."""
-    conditions = _conditions(principal, wanted)
+    conditions = _conditions(session, principal, wanted)
     total = session.exec(select(func.count()).select_from(ChangeRecord).where(*conditions)).one()
     order: list[Any] = [col(ChangeRecord.urgency), col(ChangeRecord.turn), col(ChangeRecord.id)]
     if principal.owns:
@@ -38,12 +39,15 @@ def pulse(session: Session, record: ChangeRecord) -> Pulse:
     return Pulse(head.seq if head else None, record.cause, live_workers(session) > 0)
 
 
-def _conditions(principal: Principal, wanted: QueueFilter) -> list[Any]:
+def _conditions(session: Session, principal: Principal, wanted: QueueFilter) -> list[Any]:
     conditions: list[Any] = [
         getattr(ChangeRecord, name) == value
-        for name in ("posture", "shop", "repo")
+        for name in ("posture", "shop")
         if (value := getattr(wanted, name))
     ]
+    if wanted.repo:
+        fixed_there = select(col(FixRepoRow.change_id)).where(FixRepoRow.repo == wanted.repo)
+        conditions.append((col(ChangeRecord.repo) == wanted.repo) | col(ChangeRecord.id).in_(fixed_there))
     if principal.limited:
         in_shops = col(ChangeRecord.shop).in_(principal.shops or ())
         conditions.append(in_shops | col(ChangeRecord.repo).in_(principal.repos or ()))
@@ -51,9 +55,8 @@ def _conditions(principal: Principal, wanted: QueueFilter) -> list[Any]:
         conditions.append(col(ChangeRecord.stage).in_(_stages(wanted.stage)))
     if wanted.owner:
         conditions.append(_owned_by(wanted.owner))
-    for word in (wanted.search or "").replace("\0", " ").split()[:10]:
-        searched = (ChangeRecord.id, ChangeRecord.title)
-        conditions.append(or_(*(col(column).icontains(word, autoescape=True) for column in searched)))
+    if (keys := matching(session, wanted.search or "")) is not None:
+        conditions.append(col(ChangeRecord.search_key).in_(keys))
     return conditions
 
 

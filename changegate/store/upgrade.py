@@ -16,6 +16,7 @@ from sqlmodel import SQLModel
 
 import changegate.store
 from changegate.errors import BadInput
+from changegate.store.backfill import index_earlier_changes
 from changegate.store.database import Database
 
 REVISIONS = Path(__file__).with_name("revisions")
@@ -33,6 +34,7 @@ def open_database(url: str) -> Database:
                 # Asked again: another process may have had the lock first.
                 _revision(session.connection(), scripts)
                 command.upgrade(alembic_config(session.connection()), "head")
+                index_earlier_changes(session)
         with database.read() as session:
             drift = differences(session.connection())
     except DatabaseError as error:

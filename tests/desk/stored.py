@@ -20,7 +20,7 @@ from changegate.model.state import Outcome, ReceiptState, Standing, Transition, 
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.service.sign_in import one_time_link
-from changegate.store import blobs, changes, transitions
+from changegate.store import blobs, changes, search, transitions
 from changegate.store.database import now
 from changegate.web.desk.routes import mount
 from tests.support.running import eventually
@@ -76,7 +76,9 @@ class StoredDesk:
         )
         with self.runtime.db.write() as session:
             changes.open_change(session, change_id, change)
-            changes.set_fields(session, change_id, title=title or f"Title of {change_id}", started=True)
+            title = title or f"Title of {change_id}"
+            changes.set_fields(session, change_id, title=title, started=True)
+            search.index(session, changes.record_of(session, change_id).search_key, [title])
         return self.move(change_id, report, **options) if report else None
 
     def move(self, change_id, report, *, proposals=(), applied=None, read_back=None, said=None, **standing):
@@ -115,8 +117,8 @@ class StoredDesk:
 
 
 @contextmanager
-def stored_desk(folder, **settings):
-    runtime = Runtime(Config(root=folder, **settings))
+def stored_desk(folder, config=None, **settings):
+    runtime = Runtime(config or Config(root=folder, **settings))
     app = FastAPI()
     mount(app, Changes(runtime))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))

@@ -41,7 +41,8 @@ def test_filters_and_search_narrow_it(filled):
     assert listed(visitor, "repo=warehouse&stage=waiting") == ["worst", "older", "mild"]
     assert listed(visitor, "owner=finance") == ["mild", "busy"]
     assert listed(visitor, "search=%25+WOOL") == ["newer"]
-    assert "Look in every stage" in visitor.get("/?search=over").text
+    assert listed(visitor, "search=over&stage=") == ["over"]
+    assert "Look in every stage" in visitor.get("/?search=over&stage=open").text
 
 
 def test_pages_hold_every_change_once_even_when_they_opened_together(team_desk):

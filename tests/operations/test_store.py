@@ -28,7 +28,10 @@ def test_the_revisions_build_exactly_the_models_even_for_several_processes_at_on
     with database.read() as session:
         assert differences(session.connection()) == []
         tables = set(inspect(session.connection()).get_table_names())
-    assert tables == {*models().tables, "changegate_version"}
+    assert {name for name in tables if not name.startswith("search_index")} == {
+        *models().tables,
+        "changegate_version",
+    }
 
 
 @pytest.mark.parametrize(

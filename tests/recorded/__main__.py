@@ -44,7 +44,8 @@ def prices(folder):
         record(shop, "expired", priced(shop, "BASIN-750", "26.00").id, "expired")
         (TARGET / "public.pem").write_text(public_pem(shop.config))
         with closing(sqlite3.connect(shop.config.state_dir / "store.db")) as store:
-            keep("store.sql", "\n".join(store.iterdump()))
+            # Whole, since an SQL dump of the search index cannot be loaded again.
+            (TARGET / "store.db.gz").write_bytes(gzip.compress(store.serialize(), mtime=0))
 
 
 def failing_tests(folder):

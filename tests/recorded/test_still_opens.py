@@ -44,10 +44,19 @@ def test_an_export_still_holds(recorded):
 def test_a_store_opens_whole(recorded, tmp_path):
     config = Config(root=tmp_path)
     config.state_dir.mkdir()
-    with closing(sqlite3.connect(config.state_dir / "store.db")) as store:
-        store.executescript(unpacked(recorded / "store.sql.gz").decode())
+    if (recorded / "store.db.gz").exists():
+        (config.state_dir / "store.db").write_bytes(unpacked(recorded / "store.db.gz"))
+    else:
+        with closing(sqlite3.connect(config.state_dir / "store.db")) as store:
+            store.executescript(unpacked(recorded / "store.sql.gz").decode())
 
     changes, principal = Changes(Runtime(config)), operator(config)
     views = [changes.view(principal, row.id) for row in changes.queue(principal, QueueFilter()).changes]
     assert sorted(view.stage for view in views) == ["clear", "expired", "resolved", "superseded"]
-    assert all(view.timeline and view.posture for view in views)
+    assert all(view.timeline and view.posture and view.account.why for view in views)
+
+    def found(**wanted):
+        return sorted(row.stage for row in changes.queue(principal, QueueFilter(**wanted)).changes)
+
+    assert found(search="basin-7 merchant feed") == ["expired"]
+    assert found(repo="shop") == ["expired", "resolved", "superseded"]

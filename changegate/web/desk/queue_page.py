@@ -47,6 +47,7 @@ def queue(request: Request, person: Person, number: int = Query(1, alias="page",
         person,
         found=found,
         chosen=chosen,
+        stage=_stage(chosen),
         address=address,
         number=number,
         pages=pages,
@@ -56,9 +57,14 @@ def queue(request: Request, person: Person, number: int = Query(1, alias="page",
     )
 
 
+def _stage(chosen: dict[str, str]) -> str:
+    """Whoever searches wants the change, also if it has ended."""
+    return chosen.get("stage", EVERY_STAGE if "search" in chosen else "open")
+
+
 def _filter(chosen: dict[str, str], number: int) -> QueueFilter:
     if chosen.get("posture", Posture.READY) not in list(Posture):
         raise BadInput(f"There is no posture {chosen['posture']!r}", f"Use {', '.join(Posture)}.")
-    stage = chosen.get("stage", "open")
+    stage = _stage(chosen)
     paging = {"offset": (number - 1) * ROWS, "limit": ROWS}
     return QueueFilter.model_validate({**chosen, "stage": None if stage == EVERY_STAGE else stage, **paging})
