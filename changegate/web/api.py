@@ -1,10 +1,11 @@
 """The JSON API."""
 
 import json
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from changegate.errors import BadInput, NotFound
 from changegate.kinds.protocol import Submission
@@ -13,10 +14,15 @@ from changegate.model.access import Principal
 from changegate.model.base import Frozen
 from changegate.model.report import Answer, ChangeView, QueueFilter, QueuePage
 from changegate.service.changes import Changes
+from changegate.web.api_reference import SIGNALS, curl, errors, json_body, signal_body
 from changegate.web.bearer import caller_of
 from changegate.web.bodies import limited_body
 
 _ANSWER_STATUS = {"accepted": 200, "pending": 202, "refused": 409}
+_OTHER_ANSWERS: dict[int | str, dict[str, Any]] = {
+    202: {"model": Answer, "description": "Temporal holds the signal until a worker takes it up."},
+    409: {"model": Answer, "description": "The change refused the signal, and `text` says why."},
+}
 
 
 class SubmittedFile(Frozen):
@@ -25,10 +31,10 @@ class SubmittedFile(Frozen):
 
 
 class SubmittedChange(Frozen):
-    files: list[SubmittedFile]
-    shop: str | None = None
-    repo: str | None = None
-    dialect: str | None = None
+    files: list[SubmittedFile] = Field(description="Migrations in their order, or one Shopify file.")
+    shop: str | None = Field(default=None, description="Needed where several shops are configured.")
+    repo: str | None = Field(default=None, description="Needed where several repos could be meant.")
+    dialect: str | None = Field(default=None, description="As postgres. Left out, the repo's, or detected.")
 
 
 class Submitted(Frozen):
@@ -39,20 +45,26 @@ def router(changes: Changes) -> APIRouter:
     routes = APIRouter(prefix="/api/changes", tags=["changes"])
     caller = Depends(caller_of(changes.runtime))
 
-    @routes.get("")
+    @routes.get("", responses=errors(400, 401, 403), openapi_extra=curl("/api/changes?stage=open"))
     def list_changes(
         wanted: Annotated[QueueFilter, Query()], principal: Annotated[Principal, caller]
     ) -> QueuePage:
         """The queue: what waits for a person first, by severity and age."""
         return changes.queue(principal, wanted)
 
-    file = {"type": "object", "properties": {"name": {"type": "string"}, "content": {"type": "string"}}}
-    shape: dict[str, Any] = SubmittedChange.model_json_schema() | {"$defs": {}}
-    shape["properties"]["files"]["items"] = file
+    shape = SubmittedChange.model_json_schema()
+    shape["properties"]["files"]["items"] = shape.pop("$defs")["SubmittedFile"]
+    migration = {"files": [{"name": "0002_drop_note.sql", "content": "ALTER TABLE carts DROP COLUMN note;"}]}
 
-    @routes.post("", status_code=202, openapi_extra=_json_body(shape))
+    @routes.post(
+        "",
+        status_code=202,
+        response_description="The change is open. The same files give the same id while it is.",
+        responses=errors(400, 401, 403, 413, 503),
+        openapi_extra=json_body(shape) | curl("/api/changes", json.dumps(migration)),
+    )
     async def submit(request: Request, principal: Annotated[Principal, caller]) -> Submitted:
-        """Starts a workflow for one Shopify payload or export, or for migration files in their order."""
+        """Opens a change. It takes `submit`. A Shopify payload may also be the whole body, with `?shop=`."""
         body = await limited_body(request)
         sent = _object(body)
         if "files" not in sent:
@@ -77,14 +89,11 @@ def router(changes: Changes) -> APIRouter:
             )
         )
 
-    @routes.get("/{change_id}")
+    @routes.get("/{change_id}", responses=errors(401, 403, 404), openapi_extra=curl("/api/changes/$ID"))
     def show(change_id: str, principal: Annotated[Principal, caller]) -> ChangeView:
         """One change, as `show --json` prints it."""
         return changes.view(principal, change_id)
 
-    payloads = {"anyOf": [payload.model_json_schema() for payload in signals.PAYLOADS.values()]}
-
-    @routes.post("/{change_id}/{signal}", openapi_extra=_json_body(payloads))
     async def send_signal(
         change_id: str,
         signal: str,
@@ -92,7 +101,6 @@ def router(changes: Changes) -> APIRouter:
         response: Response,
         principal: Annotated[Principal, caller],
     ) -> Answer:
-        """Signs and sends one of the five signals. 409 if it is refused, 202 while no worker answers."""
         if signal not in signals.PAYLOADS:
             raise NotFound("There is no such signal", f"The signals are: {', '.join(signals.PAYLOADS)}.")
         answer = await changes.signal(
@@ -101,6 +109,24 @@ def router(changes: Changes) -> APIRouter:
         response.status_code = _ANSWER_STATUS[answer.result]
         return answer
 
+    def sender_of(signal: str) -> Callable[..., Awaitable[Answer]]:
+        async def send(
+            change_id: str, request: Request, response: Response, principal: Annotated[Principal, caller]
+        ) -> Answer:
+            return await send_signal(change_id, signal, request, response, principal)
+
+        return send
+
+    for signal, (description, sent) in SIGNALS.items():
+        routes.post(
+            f"/{{change_id}}/{signal}",
+            name=signal,
+            description=description,
+            response_description="The signal was accepted.",
+            responses=_OTHER_ANSWERS | errors(400, 401, 403, 404, 503),
+            openapi_extra=signal_body(signal) | curl(f"/api/changes/$ID/{signal}", json.dumps(sent)),
+        )(sender_of(signal))
+    routes.post("/{change_id}/{signal}", include_in_schema=False)(send_signal)
     return routes
 
 
@@ -112,8 +138,3 @@ def _object(body: bytes) -> dict[str, Any]:
     if not isinstance(sent, dict):
         raise BadInput("The body is not a JSON object", "The request's shape is at /api/docs.")
     return sent
-
-
-def _json_body(schema: dict[str, Any]) -> dict[str, Any]:
-    """Bodies are read by hand, after the token and up to the limit, so their shape is declared here."""
-    return {"requestBody": {"content": {"application/json": {"schema": schema}}}}

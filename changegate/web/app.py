@@ -8,10 +8,12 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 
 from changegate.errors import BadInput, ChangegateError
 from changegate.service.changes import Changes
 from changegate.web import api, operations, shopify_install, webhooks
+from changegate.web.api_reference import GUIDE
 from changegate.web.bearer import admin_guard
 from changegate.web.desk.routes import mount
 from changegate.web.dispatch import Dispatcher
@@ -32,11 +34,16 @@ def create_app(changes: Changes, sdk_metrics: str | None = None) -> FastAPI:
     app = FastAPI(
         title="changegate",
         version=version("changegate"),
+        description=GUIDE,
         lifespan=dispatching,
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
-        exception_handlers={ChangegateError: _explain, RequestValidationError: _explain_request},
+        exception_handlers={
+            ChangegateError: _explain,
+            RequestValidationError: _explain_request,
+            HTTPException: _explain_route,
+        },
     )
     app.include_router(webhooks.router(runtime, dispatcher.wake))
     app.include_router(api.router(changes))
@@ -48,6 +55,12 @@ def create_app(changes: Changes, sdk_metrics: str | None = None) -> FastAPI:
 
 async def _explain(_: Request, error: ChangegateError) -> JSONResponse:
     return as_json(error, status_of(error))
+
+
+async def _explain_route(_: Request, error: HTTPException) -> JSONResponse:
+    """`detail` is what the first release sent."""
+    said = {"cause": error.detail, "remedy": "The routes are at /api/docs.", "detail": error.detail}
+    return JSONResponse(said, error.status_code, error.headers)
 
 
 async def _explain_request(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -15,6 +15,7 @@ from changegate.model.base import Frozen
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.store.census import Census, take_census
+from changegate.web.api_reference import example
 
 
 class Healthy(Frozen):
@@ -57,7 +58,7 @@ def router(changes: Changes, sdk_metrics: str | None) -> APIRouter:
     ours = CollectorRegistry()
     ours.register(_StoreCollector(changes.runtime))
 
-    @routes.get("/healthz")
+    @routes.get("/healthz", openapi_extra=example('curl "$DESK/healthz"'))
     async def healthz(response: Response) -> Healthy:
         """503 only when the store is away, since deliveries need nothing else."""
         census, temporal = await asyncio.to_thread(_census, changes.runtime), False
@@ -70,7 +71,7 @@ def router(changes: Changes, sdk_metrics: str | None) -> APIRouter:
         current = not changes.runtime.config_problem
         return Healthy(status=status, store=bool(census), temporal=temporal, workers=workers, config=current)
 
-    @routes.get("/metrics", response_class=Response)
+    @routes.get("/metrics", response_class=Response, openapi_extra=example('curl "$DESK/metrics"'))
     def metrics() -> Response:
         """Prometheus text: ours, the process's and the Temporal SDK's."""
         text = generate_latest(ours) + generate_latest(REGISTRY)

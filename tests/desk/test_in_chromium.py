@@ -73,7 +73,7 @@ def test_the_shop_change_is_tried_submitted_and_approved(stack, new_page):
     expect(page.locator("#health")).to_contain_text("1 worker running")
     assert_sound(page)
     page.goto(f"{shop.web}/api/docs")
-    expect(page.get_by_role("heading", name="POST /api/changes/{change_id}/{signal}")).to_be_visible()
+    expect(page.get_by_role("heading", name="POST /api/changes/{change_id}/approve")).to_be_visible()
     assert_sound(page)
 
 

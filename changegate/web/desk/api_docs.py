@@ -19,6 +19,7 @@ def api_docs(request: Request) -> Response:
         for path, methods in described.get("paths", {}).items()
         for method, operation in methods.items()
     ]
+    operations.sort(key=lambda operation: not operation["path"].startswith("/api/"))
     return page(
         request,
         "api_docs.html",
