@@ -104,7 +104,9 @@ async def act(request: Request, person: Person, change_id: str, signal: str) -> 
     if answer.result == "refused":
         return await not_done(409, answer.text)
     response = RedirectResponse(change_path(view.id), 303)
-    flash.leave(request, response, answer)
+    flash.leave(
+        request, response, flash.Said(answer.result, answer.stage, _report_view(view).named(answer.text))
+    )
     return response
 
 

@@ -6,8 +6,6 @@ from urllib.parse import quote, unquote
 from fastapi import Request, Response
 
 from changegate.config.secrets import same
-from changegate.model.report import Answer
-from changegate.reporting.phrases import with_names
 from changegate.web.desk.sessions import cookie_of, desk_of, form_token
 from changegate.web.desk.wording import clip
 
@@ -16,12 +14,12 @@ LONGEST = 250  # a cookie holds 4,096 bytes, and a character may take 12 of them
 
 class Said(NamedTuple):
     result: str
-    stage: str
+    stage: str  # of the change that it is about
     text: str
 
 
-def leave(request: Request, response: Response, answer: Answer) -> None:
-    message = quote(f"{answer.result} {answer.stage} {clip(with_names(answer.text, {}), LONGEST)}", safe="")
+def leave(request: Request, response: Response, said: Said) -> None:
+    message = quote(f"{said.result} {said.stage} {clip(said.text, LONGEST)}", safe="")
     signed = f"{_seal(request, message)}.{message}"
     response.set_cookie(_name(request), signed, max_age=30, path=response.headers["location"], httponly=True)
 

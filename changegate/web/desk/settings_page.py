@@ -1,18 +1,29 @@
-"""The rules in effect, and the health of each connection."""
+"""The rules in effect, an admin's edits to them, and the health of each connection."""
 
+import asyncio
+from functools import partial
 from pathlib import PurePath
+from typing import Any
 from urllib.parse import urlsplit
 
 from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
 
+from changegate.errors import ChangegateError
 from changegate.model.access import Capability, Principal
 from changegate.model.commerce import Surface
 from changegate.model.report import Health
+from changegate.model.review import Severity
+from changegate.review.words import count
 from changegate.service.changes import require
-from changegate.service.overview import effective_rules, health_for, repos_of, shops_of
+from changegate.service.overview import health_for, repos_of, shops_of
+from changegate.service.rules import edit_rules, effective_rules, recorded_edits, version_of
+from changegate.web.desk import flash
+from changegate.web.desk.forms import read_form
 from changegate.web.desk.guard import Person, desk_router
 from changegate.web.desk.rendering import page
 from changegate.web.desk.sessions import desk_of
+from changegate.web.errors import status_of
 
 router = desk_router()
 
@@ -21,7 +32,36 @@ router = desk_router()
 def settings(request: Request, person: Person) -> Response:
     """Leaves the connections to a second request, since one that is down answers slowly."""
     require(person, Capability.VIEW)
-    return _page(request, person, None)
+    response = _page(request, person, None, said=flash.read(request))
+    flash.forget(request, response)
+    return response
+
+
+@router.post("/settings")
+async def save_rules(request: Request, person: Person) -> Response:
+    require(person, Capability.ADMIN)
+    form, runtime = await read_form(request), desk_of(request).runtime
+    shop = form.text("shop") or ""
+    wanted = {
+        rule: {
+            "enabled": f"{rule}.enabled" in form.fields,
+            "severity": form.text(f"{rule}.severity"),
+            "tolerance": form.text(f"{rule}.tolerance") or 0,
+        }
+        for rule in (name.removesuffix(".severity") for name in form.fields if name.endswith(".severity"))
+    }
+    edit = partial(
+        edit_rules, runtime, person, shop, wanted, shown=form.text("shown") or "", by=form.text("by")
+    )
+    try:
+        changed = await asyncio.to_thread(edit)
+    except ChangegateError as error:
+        refused = {"status": status_of(error), "error": error, "typed": form.fields}
+        return await asyncio.to_thread(_page, request, person, None, **refused)
+    response = RedirectResponse("/settings", 303)
+    text = f"Saved {count(changed, 'setting')}, in force now. Recheck a waiting change to review it anew."
+    flash.leave(request, response, flash.Said("accepted", "", text if changed else "Nothing was changed."))
+    return response
 
 
 @router.get("/settings/health")
@@ -30,8 +70,10 @@ async def settings_with_health(request: Request, person: Person) -> Response:
     return _page(request, person, await health_for(desk.runtime, desk.changes.workflows, person))
 
 
-def _page(request: Request, person: Principal, health: list[Health] | None) -> Response:
-    config = desk_of(request).runtime.config
+def _page(request: Request, person: Principal, health: list[Health] | None, **values: Any) -> Response:
+    runtime = desk_of(request).runtime
+    config = runtime.config
+    usual: dict[str, Any] = {"said": None, "error": None, "typed": {}}
     return page(
         request,
         "settings.html",
@@ -44,6 +86,10 @@ def _page(request: Request, person: Principal, health: list[Health] | None) -> R
         has_users=bool(config.users),
         rules_of=effective_rules,
         read_from=_read_from,
+        version_of=version_of,
+        edits_of=partial(recorded_edits, runtime),
+        severities=list(Severity),
+        **usual | values,
     )
 
 
