@@ -10,8 +10,8 @@ from changegate.cli.common import (
     AsJson,
     ChangeId,
     Dialect,
-    Files,
     Shop,
+    State,
     config,
     read_file,
     read_files,
@@ -25,7 +25,11 @@ commands = typer.Typer()
 
 @commands.command()
 def submit(
-    files: Files,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Migrations, or a Shopify payload or export."),
+    ] = None,
+    state: State = None,
     shop: Shop = None,
     repo: Annotated[str | None, typer.Option(help="The repo's name, where several are configured.")] = None,
     dialect: Dialect = None,
@@ -34,11 +38,14 @@ def submit(
     """Start a workflow for a change."""
     import asyncio
 
-    named = read_files(files)
+    if not (files or state):
+        raise BadInput("There is nothing to submit", "Name the files, or pass --state DIR.")
+    named = read_files(files or ())
     changes, principal = session()
     from changegate.kinds.protocol import Submission
 
-    change_id = asyncio.run(changes.submit(principal, Submission(named, shop, repo, dialect)))
+    submission = Submission(named, shop, repo, dialect, state=state and state.absolute())
+    change_id = asyncio.run(changes.submit(principal, submission))
     if as_json:
         print_json({"id": change_id})
     else:

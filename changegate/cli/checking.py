@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from changegate.cli.common import AsJson, Dialect, Shop, config, read_files
+from changegate.cli.common import AsJson, Dialect, Shop, State, config, read_files
 from changegate.cli.output import progress
 from changegate.cli.verdict import FailOn, Format, InFormat, finish, threshold
 from changegate.errors import BadInput
@@ -24,6 +24,7 @@ def check(
         str | None,
         typer.Option(metavar="REF", help="Check the migrations changed since the branch left REF."),
     ] = None,
+    state: State = None,
     catalog: Annotated[
         str | None, typer.Option(help="A DataHub URL, a metadata file or dbt's target folder.")
     ] = None,
@@ -69,6 +70,7 @@ def check(
             folder=repo and repo.absolute(),
             rehearse=rehearse,
             since=since,
+            state=state and state.absolute(),
             all_consumers_known=all_consumers_known,
             from_fork=from_fork,
         )

@@ -24,6 +24,10 @@ Files = Annotated[
 Dialect = Annotated[
     str | None, typer.Option(help="The SQL dialect, such as postgres, mysql, tsql or snowflake.")
 ]
+State = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Production's dbt artifacts, to compare the compiled project with."),
+]
 Shop = Annotated[str | None, typer.Option(help="The shop's domain, where several are configured.")]
 
 

@@ -9,6 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from changegate.model.base import Frozen
 from changegate.model.catalog import TableScope
+from changegate.model.dbt import ValuesPolicy
 from changegate.model.review import AcceptPolicy
 from changegate.model.values import Command, Duration
 
@@ -48,6 +49,7 @@ class RehearsalConfig(Frozen):
 class DbtConfig(Frozen):
     dir: str = "."
     compile: Command | None = None  # writes target/manifest.json, for pull requests that edit models
+    values_change: ValuesPolicy = ValuesPolicy.INFORM
 
 
 class SandboxMode(StrEnum):

@@ -43,18 +43,19 @@ class Submission:
     folder: Path | None = None  # a work tree, read in place of the base branch
     rehearse: bool = False  # apply the migration to a throw-away database
     since: str | None = None  # a git ref: the files are those that the branch has changed since it
+    state: Path | None = None  # production's dbt artifacts, with which the project's own are compared
     all_consumers_known: bool = False
     from_fork: bool = False
 
     @property
     def finds_its_files(self) -> bool:
         """True where a flag names a schema change in place of files."""
-        return self.since is not None
+        return self.since is not None or self.state is not None
 
     @property
     def needs_catalog(self) -> bool:
         """False where a flag declares another scope. A catalog that is there then adds to it."""
-        return not self.rehearse
+        return not (self.rehearse or self.state)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from changegate.model.base import Frozen, OfKind, omitted_at
 from changegate.model.commerce import Aspect, Fact
+from changegate.model.dbt import DbtEdit
 from changegate.model.review import Gap
 from changegate.model.schema import Migration, Op
 
@@ -84,6 +85,13 @@ class PullRequest(Frozen):
     fork: bool = False
 
 
+class AuthorsBranch(Frozen):
+    """The branch that holds a submitted dbt edit."""
+
+    name: str
+    commit: str
+
+
 class MigrationFile(Frozen):
     path: str  # in the repo where it is there, else as it was named
     digest: str
@@ -95,7 +103,9 @@ class SchemaChange(Change):
     migration: Migration
     files: tuple[MigrationFile, ...] = ()
     from_dbt: bool = False  # derived from an edit to dbt models, so there is no DDL to replace
+    dbt: DbtEdit | None = omitted_at(None)  # the first release kept only the operations
     pull_request: PullRequest | None = None
+    branch: AuthorsBranch | None = omitted_at(None)
     not_examined: tuple[str, ...] = ()  # files that came with the change and are no part of it
 
     @model_validator(mode="before")
@@ -116,6 +126,8 @@ class SchemaChange(Change):
     def summary(self) -> Summary:
         operations = self.migration.operations
         title = f"Migration {', '.join(file.path for file in self.files)}"
+        if self.from_dbt and self.dbt:
+            title = self.dbt.title
         if operations:
             # What can hurt says more than what only adds.
             first = min(operations, key=lambda o: o.on_new_table or o.op in (Op.ADD_COLUMN, Op.CREATE_TABLE))

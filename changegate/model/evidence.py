@@ -8,6 +8,7 @@ from pydantic import Field
 from changegate.model.base import Frozen, OfKind, omitted_at
 from changegate.model.catalog import Lineage, Vocabulary
 from changegate.model.commerce import Aspect, Fact, ShopTerms, Surface
+from changegate.model.dbt import ValuesPolicy
 from changegate.model.rehearsal import Rehearsal
 from changegate.model.review import AcceptPolicy, Attestation, Gap, Phase
 
@@ -85,6 +86,7 @@ class SchemaEvidence(Evidence):
     accept: AcceptPolicy = AcceptPolicy.ALLOW
     from_fork: bool = False  # as `check` was told; a reviewed pull request says so itself
     contracted: bool = omitted_at(False)  # the contract step is merged, or there never was one
+    values_change: ValuesPolicy = omitted_at(ValuesPolicy.INFORM)
     has_catalog: bool = True  # false: none was in scope, so a table without lineage is no gap
     lineages: dict[str, Lineage] = {}  # by an operation's `table`; absent where it was not found
     layouts: tuple[RepoLayout, ...] = ()

@@ -138,6 +138,7 @@ class Impacted(Frozen):
     kind: str = "dataset"
     platform: str | None = None
     simulated: bool = False
+    columns: tuple[str, ...] = omitted_at(())  # those that get other values; empty where any may
     column_path: tuple[str, ...] = ()  # table.column, hop by hop
     reason: str | None = None
     sql_line: int | None = None

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from changegate.model.base import Frozen
+from changegate.model.base import Frozen, omitted_at
 from changegate.model.review import Acceptance, Gap
 
 
@@ -35,6 +35,7 @@ class Operation(Frozen):
     templated: bool = False  # the file names its database or schema by a placeholder, left out here
     rebuilt: bool = False  # inferred from a copy into a table that takes this one's place
     to_parts: tuple[str, ...] = ()  # of a renamed table's new name, as written
+    model: str | None = omitted_at(None)  # the dbt node whose edit amounts to it; there is then no DDL
     file: str | None = None
     line: int | None = None
 

@@ -70,3 +70,12 @@ def _git(folder: Path, *args: str) -> bytes:
             f"--since: git fails in {folder}: {said}", "Run it in a git work tree, or pass --repo DIR."
         )
     return ran.stdout
+
+
+def checked_out(folder: Path) -> tuple[str | None, str]:
+    """The work tree's branch, if it is on one, and its commit."""
+    commit = in_work_tree(folder, "rev-parse", "--verify", "--quiet", "HEAD").stdout.decode().strip()
+    if not commit:
+        raise BadInput(f"{folder} is in no git repo with a commit", "Run this in the repo's work tree.")
+    branch = in_work_tree(folder, "symbolic-ref", "--quiet", "--short", "HEAD").stdout
+    return os.fsdecode(branch).strip() or None, commit

@@ -32,8 +32,8 @@ class Tree(Protocol):
     def output(self, command: Sequence[str], cwd: str = "") -> bytes:
         """What a command prints in a throw-away checkout, after the repo's set-up. Raises Refused."""
 
-    def produce(self, command: Sequence[str], path: str, cwd: str = "") -> bytes:
-        """Likewise, but the file that it writes. `path` starts at the repo's top, whatever `cwd` is."""
+    def produce(self, command: Sequence[str], paths: Sequence[str], cwd: str = "") -> dict[str, bytes]:
+        """Likewise, but the files that it writes, the first at least. Paths start at the repo's top."""
 
 
 class RunnableTree(ABC):
@@ -65,15 +65,16 @@ class RunnableTree(ABC):
         with self._checkout_for_output() as commands:
             return _output_of(commands.run(command, cwd, keep_output=True))
 
-    def produce(self, command: Sequence[str], path: str, cwd: str = "") -> bytes:
+    def produce(self, command: Sequence[str], paths: Sequence[str], cwd: str = "") -> dict[str, bytes]:
         with self._fresh_checkout() as commands:
             # A copy that was committed must not pass for what this command wrote.
-            if stale := _file_inside(commands.folder, path):
+            for stale in filter(None, (_file_inside(commands.folder, path) for path in paths)):
                 stale.unlink()
             _output_of(commands.run(command, cwd))
-            if not (written := _file_inside(commands.folder, path)):
-                raise Refused(f"`{command[0]}` ran, but did not write {path}", _REMEDY)
-            return written.read_bytes()
+            written = {path: file for path in paths if (file := _file_inside(commands.folder, path))}
+            if paths[0] not in written:
+                raise Refused(f"`{command[0]}` ran, but did not write {paths[0]}", _REMEDY)
+            return {path: file.read_bytes() for path, file in written.items()}
 
 
 def _output_of(ran: Ran) -> bytes:

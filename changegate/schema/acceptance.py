@@ -18,11 +18,11 @@ class Acceptances:
         self.honoured = () if self.why_refused else change.migration.acceptances
 
     def of_operation(self, index: int) -> Acceptance | None:
-        return self._at(self._operations[index].file, self._operations[index].line)
+        return self.at(self._operations[index].file, self._operations[index].line)
 
     def of_gap(self, gap: Gap) -> Acceptance | None:
         """An outage, or a gap that may hide a removal rule, is beyond anybody's word."""
-        return self._at(gap.file, gap.line) if gap.attestable else None
+        return self.at(gap.file, gap.line) if gap.attestable else None
 
     def where_for(self, gap: Gap) -> str | None:
         if self.why_refused or not gap.attestable:
@@ -33,7 +33,7 @@ class Acceptances:
         """Where a comment would cover this place."""
         if self.why_refused or not file:
             return None
-        if self._change.from_dbt:
+        if self._change.from_dbt or any(o.model and o.file == file for o in self._operations):
             return f"in {file}" if file.endswith(".sql") else None
         if is_code(file):
             return f"in {file}, with # or // for the dashes"
@@ -42,5 +42,5 @@ class Acceptances:
                 return f"above the statement at {file}:{statement.line}"
         return None
 
-    def _at(self, file: str | None, line: int | None) -> Acceptance | None:
+    def at(self, file: str | None, line: int | None) -> Acceptance | None:
         return next((acceptance for acceptance in self.honoured if acceptance.covers(file, line)), None)

@@ -6,9 +6,11 @@ from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Assessment, Changed
 from changegate.review.posture import conclude
+from changegate.schema.dbt.operations import in_phase
 from changegate.schema.examination import Examination
 from changegate.schema.examiners.accepts import apply_accepts, with_places_to_accept
 from changegate.schema.examiners.consumers import examine_consumers, examine_contract, examine_removal_rules
+from changegate.schema.examiners.dbt import examine_dbt
 from changegate.schema.examiners.operations import examine_new_tables, examine_operations
 from changegate.schema.examiners.owners import examine_owners
 from changegate.schema.examiners.reading import examine_files, examine_statements, place_reading_gaps
@@ -24,6 +26,7 @@ EXAMINERS: tuple[Callable[[Examination], None], ...] = (
     examine_operations,
     examine_removal_rules,
     examine_consumers,
+    examine_dbt,
     examine_rehearsal,
     examine_owners,
     examine_contract,
@@ -31,7 +34,7 @@ EXAMINERS: tuple[Callable[[Examination], None], ...] = (
 
 
 def assess(change: SchemaChange, evidence: SchemaEvidence) -> Assessment:
-    change = as_rehearsed(change, evidence.rehearsal, evidence.phase)
+    change = as_rehearsed(in_phase(change, evidence.phase), evidence.rehearsal, evidence.phase)
     examination = Examination(change, evidence)
     for examine in EXAMINERS:
         examine(examination)

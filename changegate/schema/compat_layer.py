@@ -3,6 +3,7 @@
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.schema import Op
+from changegate.schema.dbt.operations import without_dbt
 from changegate.schema.recipes.compat import views_of
 from changegate.schema.recipes.pieces import NoSafeRecipe
 from changegate.schema.recipes.placement import Placement
@@ -33,6 +34,7 @@ def compat_views(change: SchemaChange, evidence: SchemaEvidence) -> dict[str, in
 def _steps(change: SchemaChange, evidence: SchemaEvidence) -> list[Step]:
     if change.from_dbt:
         return []
+    change = without_dbt(change)
     try:
         pieces = stage(
             change.migration, evidence, recipe_dialect(change, evidence), Placement(change, evidence).merged

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
-from changegate.model.review import Finding, Gap, Impacted
+from changegate.model.review import Acceptance, Finding, Gap, Impacted
 from changegate.model.schema import Operation, Statement
 from changegate.review.inventory import Inventory
 from changegate.schema.sources import REMOVALS, Target, item_of
@@ -36,6 +37,7 @@ class Examination:
         self.needs_owner: list[str] = []
         self.skipped: list[str] = []
         self.holdouts: list[str] = []
+        self.accepted_doubts: list[tuple[Acceptance, str]] = []  # dbt nodes that a comment vouches for
         self.statements = dict(_by_subject(change.migration.statements))
 
         self.inventory = Inventory()
@@ -43,7 +45,7 @@ class Examination:
         self.inventory.expect(STATEMENT, self.statements)
         self.inventory.expect(OPERATION, map(subject_of, change.migration.operations))
         self.inventory.expect(REMOVAL, (subject_of(target.operation) for target in self.removals))
-        self.inventory.expect(CONSUMER, self._consumers())
+        self.inventory.expect(CONSUMER, filterfalse(self.impact.is_in_project, self._consumers()))
         if change.migration.statements or change.migration.operations:
             self.inventory.not_examined += (
                 [APPLICATION_CODE] if change.from_dbt else [APPLICATION_CODE, WRITERS]

@@ -113,6 +113,8 @@ def broken_tests(impact: Impact) -> Iterator[tuple[Asset, Assertion, Target]]:
         causes = {field.name: field.cause for field in shape.lost}
         for assertion in asset.assertions:
             cause = causes.get((assertion.column or "").lower().strip('"`'))
+            if impact.project.defines(assertion):
+                continue
             removed = cause is not None and impact.operations[cause].op in REMOVALS
             if removed and cause is not None and not impact.is_attested(assertion.urn):
                 yield asset, assertion, impact.targets[cause]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 from sqlglot import exp
 
@@ -15,6 +16,7 @@ from changegate.schema.acceptance import Acceptances
 from changegate.schema.beside_lineage import dependents
 from changegate.schema.compat_layer import compat_views
 from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
+from changegate.schema.dbt.project import Project
 from changegate.schema.dbt.properties import contracted_models
 from changegate.schema.lineage_graph import LineageGraph
 from changegate.schema.repo_files import RepoFile, RepoFiles
@@ -54,6 +56,7 @@ class Impact:
         self.examined: dict[str, str] = {}  # by a consumer's URN: how. One that is missing becomes a gap.
         self.settled: dict[str, Hit] = {}  # by URN: hits that a person's word took away
         self.acceptances = Acceptances(change, evidence)
+        self.project = Project(change, evidence)
         self.phase = evidence.phase
         self._dialect = change.migration.dialect
         self._proposed = evidence.phase is not Phase.CONTRACT and bool(change.from_dbt or change.pull_request)
@@ -82,6 +85,10 @@ class Impact:
     def is_attested(self, subject: str) -> bool:
         return subject in self._attested
 
+    def is_in_project(self, urn: str) -> bool:
+        """Such an asset is judged by the dbt project's manifests, and not here."""
+        return urn in self.graph.assets and self.project.id_of(self.graph.assets[urn]) is not None
+
     def _walk(self, order: list[str]) -> None:
         rank = {urn: place for place, urn in enumerate(order)}
         cyclic = any(rank[child] < rank[urn] for urn in order for child in self.graph.children[urn])
@@ -96,7 +103,7 @@ class Impact:
 
     def _visit(self, asset: Asset) -> None:
         graph, urn = self.graph, asset.urn
-        if urn in self.sources and graph.shape(urn).after.gone is not None:
+        if self.is_in_project(urn) or (urn in self.sources and graph.shape(urn).after.gone is not None):
             return
         carriers = [parent for parent in graph.parents[urn] if parent in graph.changed]
         if carriers and qualified(asset)[-1] in self._compat_views:
@@ -253,7 +260,7 @@ class Impact:
         """The catalog's walk passes through deleted assets, and so finds consumers that no edge reaches."""
         for source, own in self.sources.items():
             harms, lineage = self.graph.shape(source).harms, own[0].lineage
-            for urn in lineage.downstream if lineage else ():
+            for urn in filterfalse(self.is_in_project, lineage.downstream if lineage else ()):
                 if not harms:
                     self.examined.setdefault(urn, BY_LINEAGE)
                 elif urn not in walked and urn not in self.hits and urn in self.graph.assets:
@@ -266,7 +273,7 @@ class Impact:
         # A view's definition in the repo is the same consumer as the view in the catalog.
         reported = {qualified(hit.asset)[-1]: hit for hit in self.hits.values() if hit.sql}
         unjudged = [file for urn, file in self.files.models.items() if urn not in self.judged]
-        for file in [*self.files.queries, *unjudged]:
+        for file in filterfalse(self.project.describes, [*self.files.queries, *unjudged]):
             stem = file.path.rsplit("/", 1)[-1].rsplit(".", 1)[0].lower()
             if (hit := self._by_file(file)) and not self._settled(hit):
                 same = reported.get(stem)

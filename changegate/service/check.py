@@ -34,7 +34,7 @@ def check(
 ) -> Report:
     """`catalog` is a URL, a file or a client."""
     if not submission.files and not submission.finds_its_files:
-        raise BadInput("There is nothing to check", "Name the files, or pass --since REF.")
+        raise BadInput("There is nothing to check", "Name the files, or pass --since REF or --state DIR.")
     kind = KINDS["schema"] if submission.finds_its_files else kind_for(submission.files)
     with ExitStack() as stack:
         runtime = stack.enter_context(scratch_runtime(config))

@@ -310,10 +310,15 @@ def test_an_approval_covers_neither_another_pull_requests_model_nor_a_later_time
     assert team.deliver(team.push(FIX, branch="next-year")) is None
 
 
-def test_a_dbt_edit_beside_a_migration_or_one_that_does_not_compile_is_a_gap(team):
+def test_a_dbt_edit_is_judged_with_the_migration_beside_it_and_is_a_gap_if_it_does_not_compile(team):
     team.deliver(both := team.push({NEW: EXPAND, "dbt/models/m.sql": manifest("b")}))
     team.deliver(broken := team.push({"dbt/models/m.sql": None, "dbt/x.yml": ""}, branch="broken"))
-    assert "beside the migration" in team.change(both).migration.gaps[0].reason
+    change = team.change(both)
+    assert (change.from_dbt, change.migration.gaps) == (False, ())
+    assert [(o.op, o.model) for o in change.migration.operations] == [
+        ("add_column", None),
+        ("rename_column", "model.p.m"),
+    ]
     assert "exited with 1" in team.change(broken).migration.gaps[0].reason
 
 

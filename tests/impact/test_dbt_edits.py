@@ -180,7 +180,7 @@ def test_yaml_follows_the_rename_for_that_table_only():
 @pytest.mark.parametrize(
     ("entry", "why"),
     [
-        ("{name: t, freshness: {filter: k > 0}}", "expression"),
+        ("{name: t, freshness: {filter: k > (select 0)}}", "subquery"),
         ("{name: t, columns: &both [{name: k}]}, {name: u, columns: *both}", "anchor"),
         ("{name: t, columns: [{name: k}", "not valid YAML"),
     ],

@@ -8,8 +8,8 @@ from changegate.config.settings import Config
 from changegate.errors import BadInput
 from changegate.kinds.schema.intake import read_change
 from changegate.repo.tree import FolderTree
+from tests.dbt.making import manifest
 from tests.migrations.reading import changes
-from tests.migrations.test_manifests import manifest
 
 REVISION = "versions/b2_rename.py"
 CODE = b"""
@@ -87,6 +87,6 @@ def test_a_revision_cannot_pass_for_an_option(project):
 def test_two_manifests_are_a_change_from_dbt_and_one_is_refused():
     files = [("before.json", manifest(m="select a, b from o")), ("after.json", manifest(m="select a from o"))]
     change = change_of(files)
-    assert (change.from_dbt, changes(change.migration)) == (True, ["drop_column s.m b"])
+    assert (change.from_dbt, changes(change.migration)) == (True, ["drop_column db.main.m b"])
     with pytest.raises(BadInput, match="exactly two"):
         change_of(files[:1])

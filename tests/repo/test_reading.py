@@ -74,9 +74,9 @@ def test_commands_run_after_the_set_up_and_leave_the_repo_alone(folder, tree_of)
     before = snapshot(folder)
     tree = tree_of(setup=["cp a.txt d/made"])
     assert tree.output(["cat", "made"], cwd="d") == b"one\r\n"
-    assert tree.produce(["cp", "made", "../out"], "out", cwd="d") == b"one\r\n"
+    assert tree.produce(["cp", "made", "../out"], ["out", "none"], cwd="d") == {"out": b"one\r\n"}
     with pytest.raises(Refused, match="did not write"):
-        tree.produce(["true"], "a.txt")
+        tree.produce(["true"], ["a.txt"])
     assert tree.output(["cat", "a.txt"]) == b"one\r\n"
     with pytest.raises(Refused, match="no folder"):
         tree.output(["ls"], cwd="..")

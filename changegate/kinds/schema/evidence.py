@@ -10,11 +10,14 @@ from changegate.kinds.protocol import OpenCatalog
 from changegate.kinds.schema.repo_reader import RepoReader
 from changegate.model.catalog import Lineage, TableScope, ToolCall
 from changegate.model.change import SchemaChange
+from changegate.model.dbt import ValuesPolicy
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import AcceptPolicy, Attestation, Gap, Phase
 from changegate.model.schema import Op, Operation
 from changegate.repo.tree import Tree
 from changegate.review.words import some
+from changegate.schema.dbt.operations import in_phase
+from changegate.schema.dbt.project import declared_lineages, tables_to_look_up
 from changegate.schema.sources import touches_existing
 from changegate.schema.sql.parse import speaks
 from changegate.schema.table_names import is_ignored
@@ -39,7 +42,7 @@ def gather(
 
     `amend` adds what the caller knows, before a rehearsal relies on it.
     """
-    attested = tuple(attestations)
+    attested, change = tuple(attestations), in_phase(change, phase)
 
     def traced(change: SchemaChange) -> SchemaEvidence:
         return amend(_trace_and_read(change, config, catalog, trees, phase, attested, now, calls))
@@ -69,7 +72,7 @@ def _trace_and_read(
     now: datetime,
     calls: list[ToolCall],
 ) -> SchemaEvidence:
-    lineages, gaps = _trace(change, config, catalog, calls) if catalog else ({}, [])
+    lineages, gaps = _trace(change, config, catalog, calls) if catalog else (declared_lineages(change), [])
     heads = {name: tree for name, tree in trees.items() if not name.endswith(BASE)}
     readers = [RepoReader(n, config.repos.get(n), tree, trees.get(n + BASE)) for n, tree in heads.items()]
     reached = {
@@ -95,6 +98,7 @@ def _trace_and_read(
         ignore=config.ignore_tables,
         all_consumers_known=bool(home and home.all_consumers_known),
         accept=home.accept if home else AcceptPolicy.ALLOW,
+        values_change=home.dbt.values_change if home and home.dbt else ValuesPolicy.INFORM,
         has_catalog=catalog is not None and not repo_is_the_scope,
         lineages=lineages,
         layouts=layouts,
@@ -108,13 +112,15 @@ def _trace(
     by_table: dict[str, list[Operation]] = {}
     for operation in filter(touches_existing, change.migration.operations):
         by_table.setdefault(operation.table, []).append(operation)
+    names = {table: operations[0].parts or tuple(table.split(".")) for table, operations in by_table.items()}
+    names = {".".join(parts): parts for parts in tables_to_look_up(change)} | names
     repo = config.repos.get(change.repo or "")
     lineages: dict[str, Lineage] = {}
     gaps: list[Gap] = []
     try:
         # An ignored table is traced as well, because nothing overrides a removal rule.
-        for table, operations in by_table.items():
-            parts = operations[0].parts or tuple(table.split("."))
+        for table, parts in names.items():
+            operations = by_table.get(table, [])
             candidates = catalog().find_table(parts, repo.tables if repo else TableScope(), calls)
             candidates = _spoken_to(candidates, change.migration.dialect)
             if len(candidates) == 1:

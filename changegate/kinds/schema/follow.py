@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from changegate.errors import Refused
 from changegate.kinds.schema.migration_paths import is_migration
 from changegate.model.base import sha256
-from changegate.model.change import PullRequest, SchemaChange
+from changegate.model.change import AuthorsBranch, SchemaChange
 from changegate.model.outcome import MergeState
 from changegate.model.plan import Plan, PlannedFile
 from changegate.model.review import Phase
@@ -21,27 +21,33 @@ from changegate.store import blobs
 _VERSION = re.compile(r"[Vv]?\d+(?:[._-]\d+)*")
 
 
-def authors_pull_request(runtime: Runtime, change: SchemaChange, phase: Phase) -> PullRequest | None:
-    """The author's pull request, for as long as it is where the migration is."""
-    if not (change.repo and change.pull_request and phase is Phase.EXPAND):
+def authors_branch(runtime: Runtime, change: SchemaChange, phase: Phase) -> AuthorsBranch | None:
+    """The branch that the change was made on, for as long as it is not merged."""
+    if not change.repo or phase is not Phase.EXPAND:
         return None
-    forge = runtime.forge(change.repo)
-    merged = forge and forge.pull_state(change.pull_request.number) is MergeState.MERGED
-    return None if merged else change.pull_request
+    if pull := change.pull_request:
+        forge = runtime.forge(change.repo)
+        merged = forge and forge.pull_state(pull.number) is MergeState.MERGED
+        return None if merged else AuthorsBranch(name=pull.head_ref, commit=pull.head_sha)
+    repo = runtime.repo(change.repo)
+    return (
+        change.branch if change.branch and not repo.merged(change.branch.commit, repo.config.base) else None
+    )
 
 
 def bases_of(runtime: Runtime, change: SchemaChange, phase: Phase, plan: Plan) -> dict[str, str]:
-    """A fix to somebody's pull request goes on top of their branch."""
+    """A fix to somebody's branch goes on top of it."""
     edits_it = any(file.repo == change.repo for file in plan.files)
-    pull = authors_pull_request(runtime, change, phase) if edits_it else None
-    if not (pull and change.repo):
+    branch = authors_branch(runtime, change, phase) if edits_it else None
+    if not (branch and change.repo):
         return {}
-    if runtime.repo(change.repo).tip(pull.head_ref) != pull.head_sha:
+    if runtime.repo(change.repo).tip(branch.name) != branch.commit:
+        redeliver = "Redeliver the pull request's latest webhook, which opens a new review."
         raise Refused(
-            f"The branch {pull.head_ref} has moved since this review",
-            "Redeliver the pull request's latest webhook, which opens a new review.",
+            f"The branch {branch.name} has moved since this review",
+            redeliver if change.pull_request else "Submit it again.",
         )
-    return {change.repo: pull.head_ref}
+    return {change.repo: branch.name}
 
 
 def after_merge(runtime: Runtime, change: SchemaChange, phase: Phase, applied: Plan) -> MergeState:
@@ -50,6 +56,8 @@ def after_merge(runtime: Runtime, change: SchemaChange, phase: Phase, applied: P
         state = forge.pull_state(change.pull_request.number)
         if state is not MergeState.MERGED:
             return state
+    if change.branch and _is_waiting_on_its_branch(runtime, change, phase, applied):
+        return MergeState.OPEN
     _require_steps(runtime, applied)
     for file in applied.files:
         content = runtime.repo(file.repo).tree().read(file.path) if file.after and file.before else None
@@ -59,6 +67,14 @@ def after_merge(runtime: Runtime, change: SchemaChange, phase: Phase, applied: P
     if taken := why_version_is_taken(runtime, applied):
         raise Refused(taken, "Give one of them the next version, and recheck.")
     return MergeState.MERGED
+
+
+def _is_waiting_on_its_branch(runtime: Runtime, change: SchemaChange, phase: Phase, applied: Plan) -> bool:
+    """A squash of the edit with its fix hides the edit's commit, so the fix's bytes count too."""
+    base = runtime.repo(change.repo or "").tree()
+    own = [file for file in applied.files if file.repo == change.repo]
+    arrived = bool(own) and all(sha256(base.read(file.path) or b"") == file.after for file in own)
+    return not arrived and authors_branch(runtime, change, phase) is not None
 
 
 def require_merged_steps(runtime: Runtime, stored_plans: Sequence[str]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from changegate.config.repos import RepoConfig
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Refused
+from changegate.kinds.schema.dbt_intake import project_folder, with_manifests
 from changegate.model.base import sha256
 from changegate.model.change import MigrationFile, SchemaChange
 from changegate.model.review import Gap
@@ -16,7 +17,7 @@ from changegate.repo.tree import Tree
 from changegate.review.encoding import text_of
 from changegate.review.words import some
 from changegate.schema.accept_comments import in_code
-from changegate.schema.manifests import changes_between, is_manifest
+from changegate.schema.dbt.artifacts import is_manifest
 from changegate.schema.migrations.bookkeeping import is_bookkeeping
 from changegate.schema.migrations.dialects import require_dialect
 from changegate.schema.migrations.files import in_running_order, is_code
@@ -53,29 +54,24 @@ def read_change(
     settings = config.repos.get(repo or "")
     bookkeeping = [name for name, _ in files if is_bookkeeping(name)]
     files = [file for file in files if file[0] not in bookkeeping]
-    manifests = [content for _, content in files if is_manifest(content)]
-    if manifests and not len(manifests) == len(files) == 2:
-        raise BadInput(
-            "A change to dbt models is read from exactly two manifests",
-            "Pass the manifest from before the edit, then the one from after it, and no other file.",
-        )
+    manifests = [file for file in files if is_manifest(file[1])]
     if manifests:
-        migration = changes_between(*manifests).model_copy(update={"files_read": tuple(dict(files))})
+        migration = Migration(files_read=tuple(dict(files)))
     else:
         files = [(_path_in_repo(name, content, tree), content) for name, content in files]
         migration = _read(files, settings, tree, dialect or (settings.dialect if settings else None))
         scripts = ((name, text_of(content)) for name, content in files if is_code(name))
         in_scripts = (given for name, text in scripts for given in in_code(name, text))
         migration = migration.model_copy(update={"acceptances": (*migration.acceptances, *in_scripts)})
-    return SchemaChange(
+    change = SchemaChange(
         opened_at=now,
         origin=origin,
         repo=repo,
         migration=migration,
         files=tuple(MigrationFile(path=name, digest=sha256(content)) for name, content in files),
-        from_dbt=bool(manifests),
         not_examined=(f"the migration tool's own files ({some(bookkeeping)})",) if bookkeeping else (),
     )
+    return with_manifests(change, files, project_folder(tree, settings), tree) if manifests else change
 
 
 def _path_in_repo(name: str, content: bytes, tree: Tree | None) -> str:

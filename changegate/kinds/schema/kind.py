@@ -53,15 +53,15 @@ class Schema(Kind[SchemaChange, SchemaEvidence]):
         self, runtime: Runtime, request: ReviewRequest, change: SchemaChange, calls: list[ToolCall]
     ) -> SchemaEvidence:
         from changegate.kinds.schema.evidence import BASE, gather
-        from changegate.kinds.schema.follow import authors_pull_request, require_merged_steps
+        from changegate.kinds.schema.follow import authors_branch, require_merged_steps
 
         require_merged_steps(runtime, request.patched)
         trees: dict[str, Tree] = {
             name: runtime.repo(name).tree() for name in self.repos(runtime.config, change)
         }
-        if change.repo and (pull := authors_pull_request(runtime, change, request.phase)):
+        if change.repo and (branch := authors_branch(runtime, change, request.phase)):
             trees[change.repo + BASE] = trees[change.repo]
-            trees[change.repo] = runtime.repo(change.repo).tree(pull.head_sha)
+            trees[change.repo] = runtime.repo(change.repo).tree(branch.commit)
         evidence = gather(
             change,
             config=runtime.config,

@@ -130,10 +130,10 @@ def _drop_what_was_reviewed(db: Database, repo: Repo, change_id: str, files: Pul
     can_hurt = {
         operation.file
         for operation in change.migration.operations
-        if not operation.on_new_table
+        if not (operation.on_new_table or operation.model)
         and (operation.op not in (Op.ADD_COLUMN, Op.CREATE_TABLE) or operation.required)
     }
     harmless = {file.path for file in change.files if not is_code(file.path)} - can_hurt - moved
     files.migrations = [path for path in files.migrations if path not in harmless]
-    if change.from_dbt and not plan.handoffs and moved.isdisjoint(files.models):
+    if (change.from_dbt or change.dbt) and not plan.handoffs and moved.isdisjoint(files.models):
         files.models = []

@@ -17,7 +17,7 @@ from changegate.kinds.schema.pull_status import status_context
 from changegate.model.change import PullRequest, SchemaChange
 from changegate.model.outcome import MergeState
 from changegate.model.review import Gap
-from changegate.model.schema import Migration, Op
+from changegate.model.schema import Migration
 from changegate.review.inert import text
 from changegate.review.names import OUR_BRANCHES
 from changegate.runtime import Runtime
@@ -115,54 +115,38 @@ def _supersede(session: Session, name: str, pull: PullRequest, by: str, keep: Se
 def _read(runtime: Runtime, name: str, pull: PullRequest, files: PullFiles) -> SchemaChange:
     from changegate.kinds.schema.intake import read_change  # loads sqlglot
 
-    def read(subject: str, sources: Callable[[], Sequence[tuple[str, bytes]]]) -> SchemaChange:
-        try:
-            tree = None if pull.fork else files.head
-            return read_change(
-                sources(), config=runtime.config, repo=name, tree=tree, dialect=None, origin=ORIGIN, now=now()
-            )
-        except (BadInput, Refused) as error:
-            return _with_gaps(nothing, [unread(subject, str(error))])
-
-    nothing = SchemaChange(opened_at=now(), origin=ORIGIN, repo=name, migration=Migration())
-    change, gaps = nothing, list(files.gaps)
+    change = SchemaChange(opened_at=now(), origin=ORIGIN, repo=name, migration=Migration())
+    gaps, tree = list(files.gaps), None if pull.fork else files.head
     if files.migrations:
         contents = [(path, files.head.read(path) or b"") for path in files.migrations]
-        change = read(files.migrations[0], lambda: contents)
+        try:
+            change = read_change(
+                contents, config=runtime.config, repo=name, tree=tree, dialect=None, origin=ORIGIN, now=now()
+            )
+        except (BadInput, Refused) as error:
+            gaps.append(unread(files.migrations[0], str(error)))
     if files.models:
-        edit = read(files.models[0], lambda: _manifests(runtime.config.repo(name), pull, files))
-        if files.migrations:
-            gaps += [*edit.migration.gaps, *_beside_a_migration(edit)]
-        else:
-            change = edit.model_copy(update={"from_dbt": True})
+        try:
+            change = _with_models(change, runtime.config.repo(name), pull, files)
+        except (BadInput, Refused) as error:
+            gaps.append(unread(files.models[0], str(error)))
     migration = with_rewrites(
         _with_gaps(change, gaps).migration, files.rewrites, runtime.config.repo(name).dialect
     )
     return change.model_copy(update={"migration": migration, "pull_request": pull})
 
 
-def _manifests(config: RepoConfig, pull: PullRequest, files: PullFiles) -> list[tuple[str, bytes]]:
+def _with_models(
+    change: SchemaChange, config: RepoConfig, pull: PullRequest, files: PullFiles
+) -> SchemaChange:
+    from changegate.kinds.schema.dbt_intake import produced, with_dbt_edit
+
     if pull.fork:
         raise Refused("a fork's dbt project is not compiled", "Push the commits to a branch of this repo.")
     assert config.dbt and config.dbt.compile
-    path = posixpath.normpath(posixpath.join(config.dbt.dir, "target/manifest.json"))
-    command, folder = config.dbt.compile, config.dbt.dir
-    return [(path, tree.produce(command, path, folder)) for tree in (files.before, files.head)]
-
-
-def _beside_a_migration(edit: SchemaChange) -> list[Gap]:
-    """One change has one kind of fix, so these are said aloud instead of traced."""
-    return [
-        Gap(
-            reason=f"The dbt edits beside the migration amount to {operation.op} of {subject}, which was not "
-            "traced. Move them to a pull request of their own, or attest.",
-            subject=subject,
-            file=operation.file,
-        )
-        for operation in edit.migration.operations
-        if operation.op not in (Op.ADD_COLUMN, Op.CREATE_TABLE)
-        for subject in [".".join(filter(None, (operation.table, operation.column)))]
-    ]
+    folder = posixpath.normpath(config.dbt.dir)
+    before, after = (produced(tree, config.dbt.compile, folder) for tree in (files.before, files.head))
+    return with_dbt_edit(change, before, after, folder, files.head)
 
 
 def _with_gaps(change: SchemaChange, gaps: Sequence[Gap]) -> SchemaChange:

@@ -12,6 +12,7 @@ from changegate.model.change import SchemaChange
 from changegate.model.evidence import Document, RepoLayout
 from changegate.repo.tree import Tree
 from changegate.review.paths import matches
+from changegate.schema.dbt.project import files_to_keep
 from changegate.schema.recipes.naming import rollback_of
 from changegate.schema.repo_files import RepoFile
 from changegate.schema.sources import touches_existing
@@ -72,6 +73,8 @@ class RepoReader:
             self._keep(path)
         for path in (*migrations, *_under(paths, contract_dir)):
             self._keep(path, interest.names_a_table)
+        for path in files_to_keep(change) if self._name == change.repo else ():
+            self._keep(path)
         dbt_files = self._dbt_files(project, assets) if project else {}
         taken = {*own, *migrations, *dbt_files.values(), *_under(paths, contract_dir)}
         taken.update(_under(paths, folder) if folder != "." else ())

@@ -37,7 +37,7 @@ class BranchFiles:
         """`change` was read from `migrations`. This accounts for the rest."""
         migration = with_rewrites(change.migration, self.rewrites, dialect)
         gaps = [*self.gaps, *migration.gaps]
-        if self.dbt and not change.from_dbt:
+        if self.dbt and not change.dbt:
             reason = (
                 f"The branch changes {count(len(self.dbt), 'dbt file')} ({some(self.dbt)}), and --since "
                 "compiles none. Pass --state with the base branch's target folder."

@@ -1,11 +1,17 @@
-"""Opens a change for migration files that a person hands in."""
+"""Opens a change for the migration files or the dbt edit that a person hands in."""
+
+from pathlib import Path
 
 from changegate.errors import BadInput, Forbidden
 from changegate.kinds.file_names import name_in
 from changegate.kinds.protocol import Submission
+from changegate.kinds.schema.dbt_state import project_work_tree, with_state
 from changegate.kinds.schema.intake import read_change, repo_for_migration
 from changegate.model.access import Principal
 from changegate.model.base import digest
+from changegate.model.change import AuthorsBranch
+from changegate.repo.branch import checked_out
+from changegate.repo.git import Repo
 from changegate.runtime import Runtime
 from changegate.store import changes
 from changegate.store.database import now
@@ -13,22 +19,39 @@ from changegate.store.database import now
 
 def submit(runtime: Runtime, principal: Principal, submission: Submission) -> str:
     config, files = runtime.config, submission.files
-    repo = repo_for_migration(config, submission.repo, files[0][0])
+    repo = repo_for_migration(config, submission.repo, files[0][0] if files else str(Path.cwd() / "x"))
     if not repo:
         raise BadInput("The config has no repo to draft the fix in", "Add one under `repos`, or use `check`.")
     if not principal.reaches(None, repo):
         raise Forbidden(f"{principal.name} is limited to other repos", "Name one of yours.")
     named = [(name_in(config.repos[repo].url, name), content) for name, content in files]
-    tree = runtime.repo(repo).tree()
+    work_tree = project_work_tree(config, submission) if submission.state else None
+    branch = _pushed_branch(runtime.repo(repo), work_tree) if work_tree else None
+    tree = runtime.repo(repo).tree(branch.commit if branch else None)
     change = read_change(
         named, config=config, repo=repo, tree=tree, dialect=submission.dialect, origin="submit", now=now()
     )
-    same = [
+    if submission.state and work_tree:
+        change = with_state(change, submission.state, work_tree, tree, config.repos[repo])
+        change = change.model_copy(update={"branch": branch})
+    same: list[object] = [
         repo,
         change.migration.dialect,
         [file.digest for file in change.files],
         change.migration.operations,
     ]
+    same += [branch, change.dbt] if branch else []
     stem = f"schema-{digest(same)[:12]}"
     with runtime.db.write(lock=stem) as session:
         return changes.open_numbered(session, stem, change)
+
+
+def _pushed_branch(repo: Repo, work_tree: Path) -> AuthorsBranch:
+    name, commit = checked_out(work_tree)
+    if name is None:
+        raise BadInput("The work tree is on no branch, so a fix has nowhere to go", "Check the branch out.")
+    if repo.tip(name) != commit:
+        raise BadInput(
+            f"The repo {repo.name} does not have {name} as it is here", "Commit the edit and push it."
+        )
+    return AuthorsBranch(name=name, commit=commit)

@@ -8,12 +8,11 @@ from changegate.model.evidence import SchemaEvidence
 from changegate.model.plan import Draft, FileChange, Handoff
 from changegate.model.review import Effect, Phase
 from changegate.model.schema import Op
-from changegate.review.paths import is_allowed
 from changegate.schema.compat_layer import postponed_renames
 from changegate.schema.consumer_sql import fixed_columns
 from changegate.schema.dbt.models import edit_model, trouble_while_expanded
 from changegate.schema.dbt.properties import Leftover, Moves, edit_properties
-from changegate.schema.dbt.splice import Splice, Unsafe, apply
+from changegate.schema.dbt.splice import Splice, Unsafe, apply, rewritten
 from changegate.schema.examination import reported
 from changegate.schema.findings import broken_tests, described, owner_of
 from changegate.schema.repo_files import RepoFile
@@ -29,7 +28,8 @@ def draft_consumers(change: SchemaChange, evidence: SchemaEvidence) -> Draft:
     drafter = _Drafter(change, evidence)
     steps = [drafter.for_failing(hit) for hit in reported(drafter.impact, evidence) if hit.effect in FAILING]
     steps += drafter.for_expand_step()
-    steps += [step for file in drafter.impact.files.properties for step in drafter.for_properties(file)]
+    others = (file for file in drafter.impact.files.properties if not drafter.impact.project.describes(file))
+    steps += [step for file in others for step in drafter.for_properties(file)]
     steps += drafter.for_other_tests()
     return Draft(
         files=tuple(step for step in steps if isinstance(step, FileChange)),
@@ -84,7 +84,8 @@ class _Drafter:
         for use in sql.uses:
             if use.reading is None:
                 raise Unsafe(f"it {use.how}", use.line)
-        return self._changed(file, edit_model(sql.template, self.impact.operations, expands=self._expands))
+        query, shapes = sql.template.query, sql.template.surroundings
+        return self._changed(file, edit_model(query, shapes, self.impact.operations, expands=self._expands))
 
     def _in_dbt_project(self, file: RepoFile) -> bool:
         folder = next(layout.dbt_dir for layout in self._evidence.layouts if layout.repo == file.repo)
@@ -95,12 +96,7 @@ class _Drafter:
             raise Unsafe("it still reads the old shape, which holds the contract step back")
         if self._postponed:
             raise Unsafe("the table gets the new name only with the contract step, so switch in that deploy")
-        if not is_allowed(file.path, self._evidence.allowed.get(file.repo, ())):
-            raise Unsafe(f"its file is outside repos.{file.repo}.allow")
-        try:
-            return FileChange(file.repo, file.path, file.encode(file.text), file.encode(text))
-        except UnicodeEncodeError as error:
-            raise Unsafe("the file's encoding cannot hold the new name") from error
+        return rewritten(file, text, self._evidence)
 
     def _handoff(self, hit: Hit, verb: str, why: str, line: int | None) -> Handoff:
         operations = [self.impact.operations[cause] for cause in sorted(hit.causes)]

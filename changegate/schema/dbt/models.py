@@ -15,21 +15,22 @@ from changegate.schema.consumer_sql import Examined
 from changegate.schema.dbt.splice import Splice, Unsafe, apply
 from changegate.schema.sql.query import Binding, Query
 from changegate.schema.sql.scope import Reading, Via
-from changegate.schema.sql.uses import Use, differences
+from changegate.schema.sql.uses import Shapes, Use, compare, differences
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _UPPER_CASE_STYLE = re.compile(r"\bSELECT\b")
 
 
-def edit_model(examined: Examined, operations: Sequence[Operation], *, expands: bool) -> str:
+def edit_model(query: Query, shapes: Shapes, operations: Sequence[Operation], *, expands: bool) -> str:
     """The file's new text. `expands`: it must also work while the old and the new name both exist."""
-    query, uses = examined.query, examined.comparison.uses
+    comparison = compare(query, shapes, operations)
+    uses = comparison.uses
     failure = Unsafe("the place that uses it could not be found in the file")
     for qualify in (False, True) if uses else ():
         splices = [splice for use in uses for splice in _splices(use, query, operations, qualify=qualify)]
         text = apply(query.text, splices)
         try:
-            _prove(text, examined, expands=expands)
+            _prove(text, query, comparison.before, shapes, expands=expands)
         except Unsafe as error:
             failure = error
         else:
@@ -119,16 +120,14 @@ def _names_matter(select: exp.Expr | None) -> bool:
     return not (select and isinstance(select.parent, exp.Condition | exp.Alias))
 
 
-def _prove(text: str, examined: Examined, *, expands: bool) -> None:
-    edited = Query.read(text, examined.query.dialect, templated=True)
+def _prove(text: str, query: Query, before: Binding, shapes: Shapes, *, expands: bool) -> None:
+    edited = Query.read(text, query.dialect, templated=True)
     if edited is None or not edited.complete:
         raise Unsafe("the edited file could not be read back")
     # Placeholders are numbered and padded alike in both texts, so they mean the same relations.
-    before, shapes = examined.comparison.before, examined.surroundings
-    _same(examined.query, before, edited.bind(lambda name: shapes(name).after), "after the edit")
+    _same(query, before, edited.bind(lambda name: shapes(name).after), "after the edit")
     if expands:
-        during = edited.bind(lambda name: shapes(name).during)
-        _same(examined.query, before, during, "while both names exist")
+        _same(query, before, edited.bind(lambda name: shapes(name).during), "while both names exist")
 
 
 def _same(query: Query, before: Binding, after: Binding, when: str) -> None:

@@ -1,4 +1,4 @@
-"""Follows a rename through dbt's YAML: documented columns, their tests and settings that name them."""
+"""Follows a rename through dbt's YAML: documented columns, tests, settings, fixtures and semantic models."""
 
 import json
 import re
@@ -17,7 +17,15 @@ from changegate.schema.sql.query import TableName, mention
 Moves = dict[str, str | None]
 
 _NODE_LISTS = ("models", "seeds", "snapshots")
-_PROSE = {"description", "meta", "tags", "values", "docs", "label", "alias", "identifier", "data_type"}
+# Keys whose values are no columns, whatever they say.
+_PROSE = {
+    "description", "meta", "tags", "values", "docs", "label", "alias", "identifier", "data_type", "type",
+    "severity", "materialized", "datepart", "period", "granularity", "schema", "database", "group", "access",
+    "value_set", "regex", "like_pattern", "on_schema_change", "incremental_strategy", "strategy",
+}  # fmt: skip
+_OF_THE_OTHER_TABLE = ("field", "to_columns", "to_condition")
+# In an SQL expression: a string, or a name that is no function's.
+_SQL_WORD = re.compile(r"'(?:[^']|'')*'|(?<![\w$])([\w$]+)(?![\w$]|\s*\()")
 _CALL = re.compile(r"\b(ref|source)\s*\(([^()]*)\)")
 _PLAIN = re.compile(r"(?!(?:yes|no|on|off|true|false|null)$)[A-Za-z_]\w*", re.IGNORECASE)
 
@@ -37,9 +45,10 @@ def edit_properties(text: str, moves_of: Callable[[TableName], Moves]) -> list[S
     editor = _Editor(text, moves_of, _shared_spans(root))
     for name, entry in _entries(root):
         editor.walk(entry, name, moves_of(name), None)
-    for key in ("semantic_models", "unit_tests"):
-        for entry in _items(_value(root, key)):
-            editor.point_out(entry)
+    for entry in _items(_value(root, "unit_tests")):
+        editor.unit_test(entry)
+    for entry in _items(_value(root, "semantic_models")):
+        editor.semantic_model(entry)
     return list(dict.fromkeys(editor.results))
 
 
@@ -88,50 +97,120 @@ class _Editor:
         if not isinstance(node, MappingNode):
             return
         other = _called(_value(node, "to"))
+        # A test that compares two tables may ask both for one name.
+        compares = not other and key is not None and any(_called(value) for _, value in node.value)
         for field, value in node.value:
             name = str(field.value)
             if key == "column_types":
                 self._scalar(field, owner, moves)
-            elif other and name in ("field", "to_columns"):
+            elif other and name in _OF_THE_OTHER_TABLE:
                 self.walk(value, other, self._moves_of(other), name)
-            elif name not in _PROSE and name != "to" and (name != "name" or key == "columns"):
+            elif name in _PROSE or _called(value) or (name == "name" and key != "columns"):
+                continue
+            elif compares and name != "column_name":
+                self._point_out(value, owner, moves, "a test compares it with another table")
+            else:
                 self.walk(value, owner, moves, name)
 
-    def point_out(self, entry: Node) -> None:
-        """Entries whose expressions and fixtures are not edited."""
-        span = (entry.start_mark.index, entry.end_mark.index)
-        for call in _CALL.finditer(self._text, *span):
-            node = _table(call)
-            if found := mention(self._text, self._moves_of(node), [span]):
-                why = "a semantic model or a unit test names the column"
-                self.results.append(Leftover(node, found[0], why, self._line(found.start())))
+    def unit_test(self, entry: Node) -> None:
+        model = _value(entry, "model")
+        tested = TableName((str(model.value).lower() if model else "",), by_dbt=True)
+        fixtures = [
+            (_called(_value(given, "input")) or tested, given) for given in _items(_value(entry, "given"))
+        ]
+        for owner, fixture in (*fixtures, (tested, _value(entry, "expect"))):
+            rows, form, moves = _value(fixture, "rows"), _value(fixture, "format"), self._moves_of(owner)
+            if isinstance(rows, ScalarNode) and form and form.value == "csv":
+                self._header(rows, owner, moves)
+            elif isinstance(rows, ScalarNode):
+                self._point_out(rows, owner, moves, "the rows are written in SQL")
+            for row in _items(rows):
+                for field, _ in row.value if isinstance(row, MappingNode) else ():
+                    self._scalar(field, owner, moves)
 
-    def _scalar(self, node: ScalarNode, owner: TableName, moves: Moves) -> None:
-        found = mention(str(node.value), moves)
-        if not found:
+    def semantic_model(self, entry: Node) -> None:
+        """An element keeps its name, which metrics and queries use, and gets the column as its `expr`."""
+        if not (owner := _called(_value(entry, "model"))):
             return
-        start, end = node.start_mark.index, node.end_mark.index
-        new, written = moves.get(found[0].lower()), self._text[start:end]
+        moves = self._moves_of(owner)
+        for element in (
+            e for key in ("entities", "dimensions", "measures") for e in _items(_value(entry, key))
+        ):
+            name, expression = _value(element, "name"), _value(element, "expr")
+            if isinstance(expression, ScalarNode):
+                self._scalar(expression, owner, moves)
+            elif name and _name(element) in moves and (new := self._new_name(name, owner, moves, name.value)):
+                self.results.append(self._added_after(name, element, f"expr: {_as_yaml(new)}"))
+
+    def _added_after(self, value: Node, mapping: Node, pair: str) -> Splice:
+        end = value.end_mark.index
+        if isinstance(mapping, MappingNode) and mapping.flow_style:
+            return Splice(end, end, f", {pair}")
+        line = re.compile(r"[^\r\n]*").match(self._text, end)
+        end = line.end() if line else end
+        newline = "\r\n" if "\r\n" in self._text else "\n"
+        return Splice(end, end, f"{newline}{' ' * mapping.value[0][0].start_mark.column}{pair}")
+
+    def _header(self, rows: ScalarNode, owner: TableName, moves: Moves) -> None:
+        header = rows.value.strip().partition("\n")[0]
+        start = self._text.find(header, rows.start_mark.index, rows.end_mark.index)
+        for cell in re.finditer(r"\w+", header) if start >= 0 else ():
+            if cell[0].lower() in moves and (new := self._new_name(rows, owner, moves, cell[0])):
+                self.results.append(Splice(start + cell.start(), start + cell.end(), new))
+
+    def _point_out(self, node: Node, owner: TableName, moves: Moves, why: str) -> None:
+        if found := mention(self._text, moves, [(node.start_mark.index, node.end_mark.index)]):
+            self.results.append(Leftover(owner, found[0], why, self._line(found.start())))
+
+    def _new_name(self, node: Node, owner: TableName, moves: Moves, old: str) -> str | None:
+        """None, and a leftover, where the column cannot be given it here."""
+        new = moves[old.lower()]
         if new is None:
             why = "the column is dropped"
-        elif found[0] != node.value:
-            why = "it stands in an expression"
-        elif written.strip("'\"") != node.value or self._is_shared(start):
+        elif self._is_shared(node.start_mark.index) or self._text[node.start_mark.index] == "&":
             why = "a YAML anchor may share it with other tables"
         elif "{" in new:
             why = "the new name would be read as Jinja"
+        elif node.value != old and not _PLAIN.fullmatch(new):
+            why = "the new name needs quotes in an expression"
         else:
-            new = new.upper() if node.value.isupper() else new
-            plain = written.replace(node.value, new) if _PLAIN.fullmatch(new) else json.dumps(new)
-            self.results.append(Splice(start, end, plain))
+            return new.upper() if old.isupper() else new
+        self.results.append(Leftover(owner, old, why, self._line(node.start_mark.index)))
+        return None
+
+    def _scalar(self, node: ScalarNode, owner: TableName, moves: Moves) -> None:
+        start, end, value = node.start_mark.index, node.end_mark.index, str(node.value)
+        if value.lower() in moves:
+            if new := self._new_name(node, owner, moves, value):
+                written = self._text[start:end]
+                plain = _PLAIN.fullmatch(new) and value in written
+                self.results.append(
+                    Splice(start, end, written.replace(value, new) if plain else json.dumps(new))
+                )
             return
-        self.results.append(Leftover(owner, found[0], why, self._line(start)))
+        columns = [word for word in _SQL_WORD.finditer(value) if word[1] and word[1].lower() in moves]
+        if re.search(r"\{[{%]|\bselect\b", value, re.IGNORECASE):
+            self._point_out(node, owner, moves, "it stands in Jinja or a subquery")
+            return
+        for column in columns:
+            # A scalar and its text differ in quotes and line breaks, not in the order of their words.
+            word = re.compile(rf"(?<![\w$]){re.escape(column[1])}(?![\w$])")
+            places = list(word.finditer(self._text, start, end))
+            if len(places) != len(word.findall(value)):
+                self._point_out(node, owner, moves, "its place in the expression cannot be told")
+            elif new := self._new_name(node, owner, moves, column[1]):
+                place = places[len(word.findall(value, 0, column.start()))]
+                self.results.append(Splice(place.start(), place.end(), new))
 
     def _is_shared(self, position: int) -> bool:
         return any(start <= position < end for start, end in self._shared)
 
     def _line(self, position: int) -> int:
         return self._text.count("\n", 0, position) + 1
+
+
+def _as_yaml(name: str) -> str:
+    return name if _PLAIN.fullmatch(name) else json.dumps(name)
 
 
 def _shared_spans(root: Node | None) -> list[Span]:

@@ -3,6 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from changegate.model.evidence import SchemaEvidence
+from changegate.model.plan import FileChange
+from changegate.review.paths import is_allowed
+from changegate.schema.repo_files import RepoFile
+
 
 @dataclass(frozen=True, order=True)
 class Splice:
@@ -28,3 +33,12 @@ def apply(text: str, splices: Iterable[Splice]) -> str:
         pieces += [text[position : splice.start], splice.text]
         position = splice.end
     return "".join([*pieces, text[position:]])
+
+
+def rewritten(file: RepoFile, text: str, evidence: SchemaEvidence) -> FileChange:
+    if not is_allowed(file.path, evidence.allowed.get(file.repo, ())):
+        raise Unsafe(f"its file is outside repos.{file.repo}.allow")
+    try:
+        return FileChange(file.repo, file.path, file.encode(file.text), file.encode(text))
+    except UnicodeEncodeError as error:
+        raise Unsafe("the file's encoding cannot hold the new name") from error

@@ -26,7 +26,7 @@ def apply_accepts(examination: Examination) -> tuple[list[Accepted], set[Gap]]:
         if given := acceptances.of_gap(gap):
             gaps.add(gap)
             settles[given].append(gap.reason)
-    for given, name in _unknown_consumers(examination):
+    for given, name in (*_unknown_consumers(examination), *examination.accepted_doubts):
         settles[given].append(f"The effect on {name} is unknown.")
     if examination.evidence.accept is AcceptPolicy.NEEDS_APPROVAL:
         for given in filter(settles.get, settles):

@@ -28,6 +28,8 @@ def examine_operations(examination: Examination) -> None:
             inventory.left_out(OPERATION, subject, "ignore_tables")
             examination.skipped.append(f"breaking_change: {operation.table} is listed in ignore_tables")
             continue
+        if operation.model and not (evidence.has_catalog and target.destructive):
+            continue  # the dbt project alone speaks for it
         for gap in _gaps(target, evidence):
             place = {} if gap.file or gap.transient else {"file": operation.file, "line": operation.line}
             inventory.gap(OPERATION, subject, gap.model_copy(update=place))
@@ -63,4 +65,5 @@ def _gaps(target: Target, evidence: SchemaEvidence) -> Iterator[Gap]:
             f"The catalog has no lineage from {asset.table or asset.name}, "
             "so it cannot tell a table that nobody reads from one whose consumers were never ingested."
         )
-        yield Gap(reason=reason, subject=asset.urn, blocking=True, asset=asset.urn, no_lineage=True)
+        blocking = not target.operation.model  # a dbt project's own readers are known all the same
+        yield Gap(reason=reason, subject=asset.urn, blocking=blocking, asset=asset.urn, no_lineage=True)

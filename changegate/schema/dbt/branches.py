@@ -1,0 +1,74 @@
+"""Judges what a node's file holds and its compiled SQL does not: the other branches, and `star()`."""
+
+import re
+from dataclasses import replace
+
+from changegate.model.dbt import ProjectNode
+from changegate.schema.dbt.outcome import Outcome
+from changegate.schema.dbt.production import Production
+from changegate.schema.dbt.query_faults import explained
+from changegate.schema.dbt.reading import Parent, Reading, read
+from changegate.schema.dbt.values import Rows, Table, key_of
+from changegate.schema.sql.query import Query
+
+_WORTH_READING = re.compile(r"\{%[-+]?\s*if\b(?!\s+not\s+loop\.)|\bstar\s*\(")
+_MASKED = "___"
+
+
+class Branches:
+    def __init__(
+        self, outcome: Outcome, dialect: str | None, parents: list[Parent], production: Production
+    ) -> None:
+        self._outcome, self._dialect = outcome, dialect
+        self.follows_star = False
+        self._after = self._read(outcome.node, parents)
+        earlier = outcome.earlier
+        self._before = self._read(earlier, production.parents(earlier)) if earlier and self._after else []
+
+    def _read(self, node: ProjectNode, parents: list[Parent]) -> list[Reading]:
+        query = (
+            Query.read(node.raw, self._dialect, templated=True) if _WORTH_READING.search(node.raw) else None
+        )
+        if not query:
+            return []
+        self.follows_star = query.jinja.lists_columns and not re.search(r"\b(prefix|suffix)\s*=", node.raw)
+        readings = (read(q, self._dialect, parents, calls=query.jinja.relations) for q in query.statements)
+        return [reading for reading in readings if reading]
+
+    def judge(self, above: list[Outcome], compiled: Reading, earlier: Reading | None) -> Table:
+        """Gives the compiled SQL's table, with what the file adds to it."""
+        outcome, table = self._outcome, compiled.table
+        lost = {name for parent in above for name in parent.lost}
+        tolerated = {fault for reading in self._before for fault in reading.evaluation.faults}
+        for fault in (fault for reading in self._after for fault in reading.evaluation.faults):
+            unseen = fault.name in lost or fault.name not in compiled.evaluation.read
+            real = unseen if fault.missing else self.follows_star and bool(self._before)
+            if real and fault not in tolerated and _MASKED not in (fault.name or ""):
+                outcome.faults.append(replace(explained(fault, above), position=None))
+        if self.follows_star and self._before:
+            old, new = self._before[0].table.values, self._after[0].table.values
+            arriving = {name for parent in above for name in parent.added} - old.keys() - table.values.keys()
+            table = table.holding(
+                [*table.values.items(), *(item for item in new.items() if item[0] in arriving)]
+            )
+        if outcome.edited and earlier and self._before and len(self._before) + len(self._after) > 2:
+            return self._with_unseen_edits(table, earlier.table)
+        return table
+
+    def _with_unseen_edits(self, table: Table, earlier: Table) -> Table:
+        pairs = [(old.table, new.table) for old, new in zip(self._before, self._after, strict=False)]
+        other_rows = len(self._before) != len(self._after) or any(old.rows != new.rows for old, new in pairs)
+        if other_rows and table.rows == earlier.rows:
+            table = replace(table, rows=Rows(key_of("another branch", table.rows)))
+
+        def differs(name: str) -> bool:
+            both = ((old.values.get(name), new.values.get(name)) for old, new in pairs)
+            return any(old and new and old.key != new.key for old, new in both)
+
+        same = {
+            name for name, value in earlier.values.items() if table.values.get(name, value).key == value.key
+        }
+        return table.holding(
+            (name, value.through("another branch") if name in same and differs(name) else value)
+            for name, value in table.values.items()
+        )

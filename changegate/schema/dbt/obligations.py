@@ -1,0 +1,123 @@
+"""What dbt asks of a node beyond its query: settings, contracts, stored rows, hooks and declared readers."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from changegate.model.dbt import ProjectNode
+from changegate.review.words import some
+from changegate.schema.dbt.column_types import family, parsed_type
+from changegate.schema.dbt.outcome import Outcome
+from changegate.schema.dbt.query_faults import explained, names
+from changegate.schema.dbt.reading import Parent, parsed_query, read
+from changegate.schema.dbt.semantic import MODEL
+from changegate.schema.dbt.values import Fault, Table
+
+
+def judge_table(
+    outcome: Outcome, table: Table, before: Table | None, children: Iterable[ProjectNode], dialect: str | None
+) -> None:
+    node, earlier = outcome.node, outcome.earlier
+    if outcome.unreadable:
+        return
+    for check in (_settings, _contract):
+        tolerated = set(check(earlier, before, dialect)) if earlier and before else set()
+        outcome.faults += [explained(f, [outcome]) for f in check(node, table, dialect) if f not in tolerated]
+    outcome.faults += [*_contract_in_doubt(outcome, table, before, dialect), *_stored_rows(outcome, children)]
+    if name := names(node.hooks, outcome.lost):
+        outcome.faults.append(
+            Fault(f"has a hook that names `{name}`, which it no longer has", name, certain=False)
+        )
+    if earlier and node.hooks and node.hooks != earlier.hooks:
+        outcome.gaps.append("has an edited hook or materialization, which only a run can try")
+
+
+def _settings(node: ProjectNode, table: Table, dialect: str | None) -> Iterator[Fault]:
+    for setting in node.settings:
+        query = parsed_query(f"select {setting.sql} from {MODEL}", dialect)
+        reading = read(query, dialect, [Parent(node, table, ())])
+        for fault in reading.evaluation.faults if reading else ():
+            if fault.missing:
+                why = f"has no column `{fault.name}`, which its `{setting.name}` names"
+                elsewhere = not names(node.raw, [setting.name])
+                yield replace(fault, why=why, position=None, missing=False, in_properties=elsewhere)
+
+
+def _contract(node: ProjectNode, table: Table, dialect: str | None) -> Iterator[Fault]:
+    declared = {column.name.lower(): column for column in node.documented} if node.contract else {}
+    for name, column in declared.items():
+        if name not in table.values and not table.open:
+            to = next((now for now, value in table.values.items() if value.formerly == name), None)
+            yield Fault(
+                f"has no column `{name}`, which its contract promises",
+                name,
+                renamed_to=to,
+                in_properties=True,
+            )
+        elif name in table.values:
+            promised, given = family(parsed_type(column.type, dialect)), family(table.values[name].type)
+            if promised and given and promised != given:
+                yield Fault(f"gives `{name}` as {given}, and its contract promises {column.type}", name)
+    for name, value in table.values.items() if node.contract else ():
+        if name not in declared and value.formerly not in declared:
+            yield Fault(f"has the column `{name}`, which its contract does not list", name)
+
+
+def _contract_in_doubt(
+    outcome: Outcome, table: Table, before: Table | None, dialect: str | None
+) -> Iterator[Fault]:
+    node, earlier = outcome.node, outcome.earlier
+    declared = {column.name.lower(): column.type for column in node.documented} if node.contract else {}
+    promised = {c.name.lower(): c.type for c in earlier.documented} if earlier and earlier.contract else {}
+    for name in declared.keys() & table.values.keys() - {fault.name for fault in outcome.faults}:
+        wanted, given = parsed_type(declared[name], dialect), table.values[name].type
+        fresh = name in outcome.other_values or promised.get(outcome.was_called(name)) != declared[name]
+        exact = dialect == "snowflake" or family(wanted) == "text"  # where a family is one type
+        if fresh and not (wanted and given and (wanted.this == given.this or (exact and family(given)))):
+            why = f"may not give `{name}` as {declared[name]}, which its contract promises"
+            yield Fault(why, name, certain=False)
+    other_rows = before is not None and not table.rows.within(before.rows)
+    if held := next((n for n in node.constrained if other_rows or n in outcome.other_values), None):
+        yield Fault(f"gets other values in `{held}`, which may violate its constraint", held, certain=False)
+    broken = [name for name, kind in promised.items() if declared.get(name) != kind]
+    if broken and node.versioned:
+        why = f"changes `{broken[0]}` in the contract of a released version, which dbt refuses with --state"
+        yield Fault(why, broken[0], certain=False, in_properties=True)
+
+
+def _stored_rows(outcome: Outcome, children: Iterable[ProjectNode]) -> Iterator[Fault]:
+    """An incremental model or a snapshot adds to a table that has the columns from before the edit."""
+    policy = outcome.node.on_schema_change if outcome.earlier and outcome.earlier.on_schema_change else None
+    touched: list[str] = [*outcome.retyped] if policy not in (None, "sync_all_columns") else []
+    if policy in ("ignore", "fail"):
+        touched += outcome.lost
+    elif policy:
+        touched += outcome.renamed  # the earlier rows would be null under the new name
+    if policy == "fail":
+        touched += outcome.added
+    elif policy == "ignore":  # the column is not added, which only its readers notice
+        touched += filter(None, (names(child.sql, outcome.added) for child in children))
+    if touched:
+        remedy = "altered" if policy == "snapshot" else "built again with --full-refresh"
+        why = f"keeps earlier rows, so its table must be {remedy} for the change to `{touched[0]}`"
+        yield Fault(why, touched[0], certain=False)
+
+
+def judge_reader(outcome: Outcome, above: list[Outcome]) -> None:
+    """For the nodes that have no query: exposures, metrics, saved queries, project hooks and functions."""
+    node = outcome.node
+    if node.kind == "exposure":
+        for parent in above:
+            if harms := [f"`{name}`" for name in (*parent.lost, *parent.retyped)]:
+                why = f"reads {parent.node.name} in a way that dbt does not record, and may use {some(harms)}"
+                outcome.faults.append(Fault(why, harms[0].strip("`"), certain=False))
+            elif parent.moved:
+                outcome.faults.append(Fault(f"reads {parent.node.name}, whose table moves", certain=False))
+        outcome.other_rows = any(parent.values_change for parent in above)
+    elif node.kind in ("metric", "saved_query"):
+        outcome.other_rows = (outcome.edited and outcome.earlier is not None) or any(
+            parent.other_rows or not set(parent.other_values).isdisjoint(node.elements) for parent in above
+        )
+    elif outcome.edited:
+        outcome.gaps.append(
+            f"is an edited {node.kind.replace('operation', 'project hook')}, which only a run can try"
+        )
