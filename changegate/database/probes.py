@@ -43,6 +43,7 @@ _TRIGGER_VARIABLES = {
 _ATTEMPT = """BEGIN {statement}; EXCEPTION WHEN OTHERS THEN
 changegate_faults := changegate_faults
 || jsonb_build_array(jsonb_build_array({index}, SQLSTATE, SQLERRM)); END;"""
+_ASKS_WHICH_TABLE = re.compile(r"(?i)\b(if|elsif|when|case|and)\W+tg_(table_name|relname|relid|argv|name)\b")
 _read_body = lru_cache(maxsize=2048)(read_body)
 
 
@@ -95,8 +96,12 @@ def _plan_routine(connection: Connection, routine: Any) -> Planned:
         unread += body.unread
         # Tables that it makes for itself do not exist while it is only planned.
         makes_tables = any(re.search(r"(?i)\bcreate\b", text) for text in body.unread)
+        serves_several = _ASKS_WHICH_TABLE.search(routine.prosrc)
         for sql, fault in _attempts(connection, routine, body):
-            if _is_about_the_schema(fault) and not (makes_tables and fault.code == "42P01"):
+            for_another_table = serves_several and "has no field" in fault.message
+            if _is_about_the_schema(fault) and not (
+                for_another_table or (makes_tables and fault.code == "42P01")
+            ):
                 faults.append(fault)
             else:
                 unread.append(sql)

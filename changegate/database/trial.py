@@ -166,9 +166,8 @@ class _Trial:
 
     def _check_readers(self, database: str) -> None:
         before, after = (observe(self._server, name, self._queries)[1] for name in (BASE, database))
-        probes = compared(before, after)
-        for probe in probes:
-            for fault in new_faults(probe, probes):
+        for probe in compared(before, after):
+            for fault in new_faults(probe):
                 raise _Fails(f"after the expand step, {probe.name} fails: {fault.message}")
 
     def _compare_schemas(self, authors: _End, drafts: _End) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from changegate.repo.plumbing import in_work_tree
 from changegate.repo.tree import FolderTree
 from changegate.setup import discover_commerce
 from changegate.setup.examples import Initialised
+from changegate.setup.migration_tools import MigrationTool, migration_tool
 
 PLACEHOLDER_SHOP = "your-shop.myshopify.com"
 HEADER = """\
@@ -42,6 +44,12 @@ def survey(folder: Path, shop: str | None, *, register: bool) -> Initialised:
             f"Found no migrations, dbt project or product feed in {folder}",
             "Name the repo's folder, or see an example with `changegate init DIR --example shop`.",
         )
+    tool = (
+        migration_tool(tree, repo["migrations"]["dir"], repo.get("dialect")) if "migrations" in repo else None
+    )
+    application = tool if "dbt" not in repo else None
+    if application:
+        repo |= application.settings() | ({"rehearse": True} if application.can_be_rehearsed else {})
     allow = [*repo.get("allow", ()), *(surface["file"] for surface in surfaces)]
     settings: dict[str, Any] = {
         "repos": {name: {"url": ".", "base": _base_branch(folder), **repo, "allow": allow}}
@@ -49,13 +57,22 @@ def survey(folder: Path, shop: str | None, *, register: bool) -> Initialised:
     if surfaces:
         settings["shops"] = {shop or PLACEHOLDER_SHOP: _shop(shop or PLACEHOLDER_SHOP, name, surfaces)}
     _write(file, settings)
-    kinds = {"migrations": "migrations", "dbt": "a dbt project"}
+    kinds = {
+        "migrations": f"{tool.name} migrations" if tool and tool.name else "migrations",
+        "dbt": "a dbt project",
+    }
     found = [f"{kind} in {folder / repo[key]['dir']}" for key, kind in kinds.items() if key in repo]
     found += [f"{surface['role']}: {surface['file']}" for surface in surfaces]
     found += _register(file) if register else ()
-    return Initialised(
-        config=file, found=tuple(found), next=tuple(_next_steps(repo, surfaces, shop, register))
-    )
+    steps = _next_steps({} if application else repo, surfaces, shop, register)
+    steps += [_first_check(application)] if application else []
+    return Initialised(config=file, found=tuple(found), next=tuple(steps))
+
+
+def _first_check(tool: MigrationTool) -> str:
+    """It needs no catalog: the repo is the scope."""
+    scope = "--rehearse" if tool.can_be_rehearsed else "--all-consumers-known"
+    return f"changegate check {shlex.quote(tool.newest)} --repo . {scope}"
 
 
 def _shop(domain: str, repo: str, surfaces: list[dict[str, Any]]) -> dict[str, Any]:

@@ -23,8 +23,13 @@ _FOREIGN = {
     "venv",
     ".venv",
 }
-_FOLDER = re.compile(r"(.*?(?:^|/)(?:migrations?|migrate|changelogs?|schemachange))/", re.IGNORECASE)
+_FOLDER = re.compile(
+    r"(.*?(?:^|/)(?:migrations?|migrate|changelogs?|schemachange)"
+    r"(?:/(?:postgres|postgresql|pg|mysql|mariadb|sqlite3?|mssql))?)/",  # a set for each database
+    re.IGNORECASE,
+)
 _VERSIONED = re.compile(r"V\d[\d._]*__.+\.sql|\d+_.+\.up\.sql", re.IGNORECASE)
+_NUMBERED = re.compile(r"(^|/)\d{4,}_[^/]+\.sql$")  # Drizzle's folder is named after the tool
 _PRISMA_PROVIDER = re.compile(rb'provider\s*=\s*"(\w+)"')
 _NAMES_A_SERVER = re.compile(r"compose[^/]*\.ya?ml$|^\.github/workflows/|supabase/config\.toml$")
 _POSTGRES_IMAGE = re.compile(
@@ -103,7 +108,7 @@ def migration_folder(paths: list[str]) -> str | None:
             named and path.lower().endswith((".sql", ".py", ".rb", ".cs")) and basename(path) != "__init__.py"
         ):
             folders[named[1]] += 1
-        elif _VERSIONED.fullmatch(basename(path)) and dirname(path):
+        elif dirname(path) and (_VERSIONED.fullmatch(basename(path)) or _NUMBERED.search(path)):
             folders[dirname(path)] += 1
     return folders.most_common(1)[0][0] if folders else None
 

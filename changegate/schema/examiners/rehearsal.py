@@ -111,7 +111,7 @@ def _report_loss(examination: Examination, old: DatabaseObject) -> None:
 
 def _judge(examination: Examination, rehearsal: Rehearsal, probe: Probe) -> None:
     sort, title = _SORTS[probe.kind], f"{probe.name} on {probe.table}" if probe.table else probe.name
-    if faults := effects.new_faults(probe, rehearsal.probes):
+    if faults := effects.new_faults(probe):
         findings = [_of_fault(examination, probe, title, fault) for fault in faults]
         _add(
             examination,

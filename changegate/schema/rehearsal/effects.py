@@ -1,6 +1,6 @@
 """What the differences in the database's catalog amount to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from changegate.model.change import SchemaChange
 from changegate.model.rehearsal import DatabaseObject, Fault, Probe, Rehearsal
@@ -151,15 +151,8 @@ def lost_labels(rehearsal: Rehearsal) -> Iterator[tuple[DatabaseObject, list[str
             yield old, lost
 
 
-def new_faults(probe: Probe, probes: Sequence[Probe]) -> list[Fault]:
+def new_faults(probe: Probe) -> list[Fault]:
     if probe.before is not None:
         known = {(fault.message, fault.line) for fault in probe.before}
         return [fault for fault in probe.after if (fault.message, fault.line) not in known]
-    # A trigger's function may serve several tables, each in a branch of its own.
-    function = probe.name.rpartition(" ")[2]
-    others = [o for o in probes if o.kind == probe.kind and o.name.rpartition(" ")[2] == function]
-    return [
-        fault
-        for fault in probe.after
-        if fault.code in _NAMES_NOTHING and all(fault in other.after for other in others)
-    ]
+    return [fault for fault in probe.after if fault.code in _NAMES_NOTHING]

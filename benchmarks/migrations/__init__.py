@@ -1,0 +1,1 @@
+"""Judges each migration of a folder against those before it, and compares that with what PostgreSQL does."""
