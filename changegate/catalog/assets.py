@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 
 from changegate.catalog.assertions import assertions_on
 from changegate.catalog.connection import Connection
@@ -112,6 +113,12 @@ def _name(twins: list[Record]) -> str | None:
     return next(filter(None, (one.get("name") or one.get("title") for one in stated)), None)
 
 
+@lru_cache(maxsize=65536)
+def _column(name: str, native_type: str | None, labels: tuple[str, ...]) -> Column:
+    """The same columns recur all down a lineage."""
+    return Column(name=name, type=native_type, labels=labels)
+
+
 def _columns(twins: list[Record], field_entities: list[Json], names_on: NamesOn) -> tuple[Column, ...]:
     fields = [field for record in twins for field in fields_of(record)]
     holders = defaultdict(list)
@@ -122,5 +129,5 @@ def _columns(twins: list[Record], field_entities: list[Json], names_on: NamesOn)
         name = column_name(field["fieldPath"])
         if name and name.lower() not in columns:
             named = names_on(holders[name.lower()])
-            columns[name.lower()] = Column(name=name, type=field.get("nativeDataType") or None, labels=named)
+            columns[name.lower()] = _column(name, field.get("nativeDataType") or None, named)
     return tuple(columns.values())

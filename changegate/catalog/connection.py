@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -31,8 +30,9 @@ BATCH = 500
 _READ = "View Entity Page"
 _FAILURES = (requests.RequestException, OperationalError, GraphError, ConfigurationError)
 
-# The SDK parses and prints the MCP server's 40 KB query on every call, which takes longer than answering it.
-graphql_query_adapter.minify_graphql_query = lru_cache(64)(graphql_query_adapter.minify_graphql_query)
+# The SDK parses and prints the MCP server's 40 KB query on every call only to drop its indentation, which
+# takes longer than answering it. No query has a string that spans lines.
+graphql_query_adapter.minify_graphql_query = lambda query: re.sub(r"\n\s+", "\n", query)
 
 
 class Denied(Refused):

@@ -18,6 +18,8 @@ _GUID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}$")
 
 def label_urns(holder: Json) -> list[str]:
     """Of an entity's aspects or of one field of a schema; both keep them under the same names."""
+    if "globalTags" not in holder and "glossaryTerms" not in holder:
+        return []
     tags = [one["tag"] for one in holder.get("globalTags", {}).get("tags", ())]
     return tags + [one["urn"] for one in holder.get("glossaryTerms", {}).get("terms", ())]
 

@@ -7,6 +7,9 @@ from loguru import logger
 
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
 os.environ["FASTMCP_CHECK_FOR_UPDATES"] = "off"
+os.environ.setdefault(
+    "PY_KEY_VALUE_DISABLE_BEARTYPE", "true"
+)  # slow type checks, in a store that we never use
 
 # The version is pinned for this reason.
 warnings.filterwarnings("ignore", message="The new datahub SDK")

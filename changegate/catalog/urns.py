@@ -43,6 +43,8 @@ def id_of(urn: str) -> str:
 
 def decoded(part: str) -> str:
     """Undoes the escaping of the three characters that a key cannot hold."""
+    if "%" not in part:
+        return part
     return re.sub("%(28|29|2C)", lambda escape: chr(int(escape[1], 16)), part)
 
 
@@ -52,6 +54,7 @@ def name_in(urn: str) -> str:
     return decoded(key[1] if len(key) > 1 else id_of(urn))
 
 
+@lru_cache(maxsize=65536)
 def platform_of(urn: str) -> str | None:
     kind, key = kind_of(urn), key_of(urn)
     if len(key) < 2 or kind in ("mlFeature", "mlPrimaryKey"):
@@ -64,5 +67,6 @@ def field_of(urn: str) -> Field | None:
     return Field(*key) if len(key) == 2 else None
 
 
+@lru_cache(maxsize=65536)
 def column_name(path: str) -> str:
     return decoded(get_simple_field_path_from_v2_field_path(path))

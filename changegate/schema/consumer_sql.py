@@ -9,7 +9,7 @@ from changegate.model.schema import Operation
 from changegate.schema.lineage_graph import LineageGraph, Surroundings
 from changegate.schema.repo_files import RepoFile
 from changegate.schema.sql.parse import line_at
-from changegate.schema.sql.query import Query, TableName, mention
+from changegate.schema.sql.query import Query, mention
 from changegate.schema.sql.shapes import Field, Relation, Shape
 from changegate.schema.sql.uses import Comparison, Use, compare
 from changegate.schema.table_names import dbt_name
@@ -45,6 +45,11 @@ class SqlVerdict:
         examined = self.template or self.compiled
         return line_at(examined.query.text, start) if examined and (start := examined.query.star()) else None
 
+    def without_trees(self) -> "SqlVerdict":
+        """Only an edit needs the parsed SQL, which for thousands of consumers takes most of the memory."""
+        uses = tuple(replace(use, reading=None) for use in self.uses)
+        return replace(self, uses=uses, template=None, compiled=None)
+
 
 def examine(
     text: str | None,
@@ -58,15 +63,8 @@ def examine(
     query = Query.read(text, dialect, templated=templated) if text else None
     if query is None:
         return None
-    names: dict[TableName, None] = {}
-
-    def collect(name: TableName) -> Relation:
-        names[name] = None
-        return Relation(open=True)
-
     try:
-        query.bind(collect)
-        surroundings = Surroundings(graph, consumer, names)
+        surroundings = Surroundings(graph, consumer, query)
         return Examined(query, surroundings, compare(query, surroundings, operations))
     except RecursionError:
         return None

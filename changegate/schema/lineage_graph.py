@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from changegate.model.catalog import Asset, Lineage
-from changegate.schema.sql.query import TableName
+from changegate.schema.sql.query import Query, TableName
 from changegate.schema.sql.shapes import Relation, Shape
 from changegate.schema.table_names import NameIndex, means, short_names
 
@@ -74,7 +74,7 @@ class LineageGraph:
 class Surroundings:
     """The relations that one consumer's SQL can mean. `read` collects those that it turns out to."""
 
-    def __init__(self, graph: LineageGraph, consumer: Asset | None, names: Iterable[TableName]) -> None:
+    def __init__(self, graph: LineageGraph, consumer: Asset | None, query: Query) -> None:
         self._graph = graph
         self._consumer = consumer
         parents: dict[str, list[str]] = defaultdict(list)
@@ -82,22 +82,29 @@ class Surroundings:
             for short in short_names(graph.assets[urn]):
                 parents[short].append(urn)
         self._parents = parents
-        self._meant = {name: self._exactly(name) for name in names if name.parts}
-        # SQL compiled for another database or schema still means the parent, unless another name does.
-        claimed = set(self._meant.values())
-        for name, exact in self._meant.items():
-            spare = [parent for parent in parents.get(name.parts[-1], ()) if parent not in claimed]
-            self._meant[name] = exact or self._safest(spare)
-        self.read = [urn for urn in dict.fromkeys(self._meant.values()) if urn]
+        self._query = query
+        self._meant: dict[TableName, str | None] = {}
+
+    @property
+    def read(self) -> list[str]:
+        return [urn for urn in dict.fromkeys(self._meant.values()) if urn]
 
     def __call__(self, name: TableName) -> Shape:
-        urn = self._meant.get(name)
-        if urn:
+        if name not in self._meant:
+            self._meant[name] = (self._exactly(name) or self._by_last_part(name)) if name.parts else None
+        if urn := self._meant[name]:
             return self._graph.shape(urn)
         # An incremental model reads its own stored rows, which keep their names.
         if self._consumer and (not name.parts or means(name, self._consumer)):
             return self._graph.steady(self._consumer.urn)
         return _UNLISTED
+
+    def _by_last_part(self, name: TableName) -> str | None:
+        """SQL compiled for another database or schema still means the parent, unless another name does."""
+        if not (namesakes := self._parents.get(name.parts[-1])):
+            return None
+        claimed = {self._exactly(other) for other in self._query.tables() if other.parts}
+        return self._safest([parent for parent in namesakes if parent not in claimed])
 
     def _exactly(self, name: TableName) -> str | None:
         assets, consumer = self._graph.assets, self._consumer

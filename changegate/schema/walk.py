@@ -132,9 +132,11 @@ class Impact:
             hit, earlier = gravest_first[0], self.hits.get(urn)
             milder = frozenset(cause for other in gravest_first[1:] for cause in other.causes)
             path = earlier.path if earlier and earlier.effect is hit.effect else hit.path
-            self.hits[urn] = replace(
-                hit, path=path, file=self.files.models.get(urn), sql=sql, reached_by=milder
-            )
+            file, use = self.files.models.get(urn), hit.use
+            if sql and not file and hit.effect in FAILING:
+                sql = self.judged[urn] = sql.without_trees()
+                use = use and sql.uses[0]
+            self.hits[urn] = replace(hit, path=path, use=use, file=file, sql=sql, reached_by=milder)
 
     def _pass_compat_view(self, view: Asset, tables: list[str]) -> None:
         """Our own view is no holdout, but its readers are if the contract step drops it."""

@@ -1,7 +1,7 @@
 """Stored entities, as one request sees them."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from changegate.catalog.relationships import Json
@@ -54,6 +54,24 @@ class Entities:
         self.store = store
         self.fields = fields
         self._known: dict[str, Entity] = {}
+        self._removed: dict[str, bool | None] = {}
+        self._links: dict[str, dict[str, list[str]]] = {}
+
+    def removed(self, urn: str) -> bool | None:
+        """None if it does not exist."""
+        if urn not in self._removed:
+            self.look_up([urn])
+        return self._removed[urn]
+
+    def look_up(self, urns: Collection[str]) -> None:
+        """Asks at once what would else be asked for each."""
+        self._removed |= dict.fromkeys(urns) | self.store.removed(urns)
+
+    def links(self, relationship: str) -> Mapping[str, list[str]]:
+        """By URN, the ends of its outgoing edges."""
+        if relationship not in self._links:
+            self._links[relationship] = self.store.links(relationship)
+        return self._links[relationship]
 
     def __getitem__(self, urn: str) -> "Entity":
         if urn not in self._known:
@@ -81,11 +99,11 @@ class Entity(Resolvable):
 
     @property
     def exists(self) -> bool:
-        return self.others.store.exists(self.urn)
+        return self.others.removed(self.urn) is not None
 
     @property
     def removed(self) -> bool:
-        return bool(self.aspect("status").get("removed"))
+        return bool(self.others.removed(self.urn))
 
     def related(self, relationship: str, *, outgoing: bool = False) -> list["Entity"]:
         urns = self.others.store.neighbours(self.urn, relationship, outgoing=outgoing)

@@ -38,10 +38,11 @@ class LineageSearch:
                 path.append(walk[path[-1]][1])
             return typed("EntityPath", path=[entities[step] for step in reversed(path)])
 
-        found, orphans = [], entities.store.orphans()
+        found = []
+        entities.look_up(ends)
         for urn, reached in ends.items():
             degree = walk[reached[0]][0]
-            if (entities[urn].exists or urn in orphans) and matches(
+            if (entities[urn].exists or entities.store.states_edges(urn)) and matches(
                 entities[urn], asked, {"degree": "3+" if degree > 2 else str(degree)}
             ):
                 found.append((urn, degree))
@@ -54,7 +55,7 @@ class LineageSearch:
                 paths=list(map(path_to, ends[urn])),
             )
             for urn, degree in found[first : first + allowed_count(asked)]
-            if urn not in orphans
+            if entities[urn].exists  # an orphan is counted, and not shown
         ]
         return typed(
             "SearchAcrossLineageResults",
@@ -95,11 +96,10 @@ def _walk(store: Store, start: str, downstream: bool) -> Walk:
     frontier = [start]
     for degree in range(1, MAX_HOPS + 1):
         reached = []
-        for urn in frontier:
-            for other in store.neighbours(urn, FEEDS, outgoing=downstream):
-                if other not in walk and other != start:
-                    walk[other] = (degree, urn)
-                    reached.append(other)
+        for urn, other in store.neighbours_of(frontier, FEEDS, outgoing=downstream):
+            if other not in walk and other != start:
+                walk[other] = (degree, urn)
+                reached.append(other)
         if len(walk) > MAX_RELATIONS:
             raise BadInput(f"The lineage of {start} has more than {MAX_RELATIONS} relations")
         if not reached:

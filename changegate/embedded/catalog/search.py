@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sized
 
 from changegate.catalog.relationships import Json
-from changegate.catalog.urns import key_of, kind_of
+from changegate.catalog.urns import key_of
 from changegate.embedded.catalog import properties
 from changegate.embedded.catalog.entity import TYPES, Entities, Entity, typed
 from changegate.errors import BadInput
@@ -16,9 +16,7 @@ _UNSEARCHED = ("assertion", "dataPlatform", "post", "query", "schemaField", "str
 
 def _linked(*relationships: str) -> Callable[[Entity], list[str]]:
     return lambda entity: [
-        urn
-        for name in relationships
-        for urn in entity.others.store.neighbours(entity.urn, name, outgoing=True)
+        urn for name in relationships for urn in entity.others.links(name).get(entity.urn, ())
     ]
 
 
@@ -106,8 +104,7 @@ def _found(entities: Entities, asked: Json) -> list[Entity]:
     kinds = [
         kind for kind, (_, name) in TYPES.items() if (name in wanted if wanted else kind not in _UNSEARCHED)
     ]
-    orphans = (urn for urn in entities.store.orphans() if kind_of(urn) in kinds)
-    candidates = (entities[urn] for urn in sorted((*entities.store.urns(kinds), *orphans)))
+    candidates = (entities[urn] for urn in entities.store.indexed(kinds))
     return [one for one in candidates if matches(one, asked)]
 
 
@@ -126,6 +123,8 @@ def _passes(entity: Entity, rule: Json, extra: Mapping[str, str]) -> bool:
 
 
 def _has_words(entity: Entity, query: str) -> bool:
+    if query == "*":
+        return True
     alternatives = [re.findall(r"[^\W_]+", part.lower()) for part in query.removeprefix("/q").split(" OR ")]
     if not any(alternatives):
         return True

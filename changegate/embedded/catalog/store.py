@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -77,10 +77,14 @@ class Store:
         query = "SELECT version FROM versions WHERE urn = ? AND name = ?"
         return next((version for (version,) in self._db.execute(query, (urn, name))), 1)
 
-    def orphans(self) -> set[str]:
-        """Entities that are gone from the database, and whose edges are still in the index."""
-        query = "SELECT DISTINCT stated_by FROM edges EXCEPT SELECT urn FROM entities"
-        return {urn for (urn,) in self._db.execute(query)}
+    def indexed(self, kinds: Iterable[str]) -> list[str]:
+        """With the orphans: entities that are gone from the database, and whose edges are still there."""
+        query = """SELECT urn FROM entities WHERE urn >= :kind || ':' AND urn < :kind || ';'
+            UNION SELECT stated_by FROM edges WHERE stated_by >= :kind || ':' AND stated_by < :kind || ';'"""
+        return sorted(urn for kind in kinds for (urn,) in self._db.execute(query, {"kind": f"urn:li:{kind}"}))
+
+    def states_edges(self, urn: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM edges WHERE stated_by = ?", (urn,)).fetchone())
 
     def events(self, urn: str, name: str) -> list[Json]:
         """The values of a time series, newest first."""
@@ -91,6 +95,28 @@ class Store:
         near, far = ("source", "target") if outgoing else ("target", "source")
         query = f"SELECT DISTINCT {far} FROM edges WHERE {near} = ? AND type = ? ORDER BY {far}"
         return [other for (other,) in self._db.execute(query, (urn, edge_type))]
+
+    def neighbours_of(self, urns: Iterable[str], edge_type: str, *, outgoing: bool) -> list[tuple[str, str]]:
+        """Each URN with each of its neighbours, in the order given."""
+        near, far = ("source", "target") if outgoing else ("target", "source")
+        query = f"""SELECT asked.value, {far} FROM json_each(?) AS asked CROSS JOIN edges
+            WHERE {near} = asked.value AND edges.type = ? ORDER BY asked.key, {far}"""
+        return self._db.execute(query, (json.dumps(list(urns)), edge_type)).fetchall()
+
+    def links(self, edge_type: str) -> dict[str, list[str]]:
+        ends: dict[str, list[str]] = {}
+        for source, target in self._db.execute(
+            "SELECT source, target FROM edges WHERE type = ?", (edge_type,)
+        ):
+            ends.setdefault(source, []).append(target)
+        return ends
+
+    def removed(self, urns: Iterable[str]) -> dict[str, bool]:
+        """For those that exist: whether they are soft-deleted."""
+        query = """SELECT entities.urn, json_extract(aspects.value, '$.removed')
+            FROM json_each(?) AS asked CROSS JOIN entities ON entities.urn = asked.value
+            LEFT JOIN aspects ON aspects.urn = entities.urn AND name = 'status'"""
+        return {urn: bool(removed) for urn, removed in self._db.execute(query, (json.dumps(list(urns)),))}
 
     def put(self, urn: str, name: str, value: Json) -> None:
         self._create(urn)

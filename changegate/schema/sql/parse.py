@@ -1,6 +1,7 @@
 """Parses other people's SQL, whose dialect is a hint at best."""
 
 import logging
+from functools import cache
 
 import sqlglot
 from sqlglot import exp
@@ -25,11 +26,16 @@ def speaks(platform: str | None, dialect: str) -> bool:
     return own is not None and asked is not None and issubclass(own, asked)
 
 
+@cache
+def _dialect(name: str | None) -> Dialect:
+    return Dialect.get_or_raise(name)
+
+
 def parse(text: str, dialect: str | None) -> list[exp.Expr] | None:
     """None if it cannot be read."""
     for candidate in dict.fromkeys((dialect, None)):
         try:
-            return [statement for statement in sqlglot.parse(text, read=candidate) if statement]
+            return [statement for statement in sqlglot.parse(text, read=_dialect(candidate)) if statement]
         # On broken input the parser also fails in ways of its own.
         except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
             continue
@@ -40,7 +46,7 @@ def offset(node: exp.Expr) -> int | None:
     """Where a node, or the nearest thing around it, starts in the text."""
     around: exp.Expr | None = node
     while around:
-        starts = [part.meta["start"] for part in around.walk() if "start" in part.meta]
+        starts = [start for part in around.walk() if (start := part.meta_get("start")) is not None]
         if starts:
             return int(min(starts))
         around = around.parent

@@ -52,6 +52,12 @@ class Query:
         places = (offset(star) for star in stars if isinstance(star.parent, exp.Select | exp.Column))
         return min((place for place in places if place is not None), default=None)
 
+    def tables(self) -> list[TableName]:
+        """Those that it names, less its own CTEs."""
+        names: dict[TableName, Relation] = {}
+        self.bind(lambda name: names.setdefault(name, Relation(open=True)))
+        return list(names)
+
     def bind(self, relation_of: Callable[[TableName], Relation]) -> Binding:
         def lookup(parts: tuple[str, ...]) -> Relation:
             named = self.jinja.relations.get(parts[-1])

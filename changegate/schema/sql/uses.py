@@ -173,7 +173,7 @@ def _out_of_sight(query: Query, before: Binding, lost: list[Field]) -> Iterator[
     for statement in query.statements:
         if isinstance(statement, exp.Create) and not statement.expression:
             continue  # a table's or an index's own definition
-        for node in statement.walk(prune=lambda node: "inlined" in node.meta):
+        for node in statement.walk(prune=lambda node: node.meta_get("inlined", False)):
             unbound = isinstance(node, exp.Column) and id(node) not in bound
             if (unbound or _is_name_in_a_string(node)) and node.name.lower() in causes:
                 line, sql = line_at(query.text, offset(node) or 0)
