@@ -3,16 +3,16 @@
 from collections.abc import Collection, Iterable
 
 from changegate.catalog.connection import Connection
-from changegate.catalog.graph import one_hop_down
+from changegate.catalog.graph import RESULT_WINDOW, one_hop_down
 from changegate.catalog.labels import fields_of
 from changegate.catalog.records import Record, Records
 from changegate.catalog.urns import column_name, key_of, kind_of
 from changegate.model.catalog import ToolCall
 
 _QUERY = """
-query inAnotherCase($urns: [String!]!) {
+query inAnotherCase($urns: [String!]!, $count: Int!) {
   searchAcrossEntities(input: {
-    types: [DATASET], query: "*", count: 1000
+    types: [DATASET], query: "*", count: $count
     orFilters: [
       {and: [{field: "urn", condition: IEQUAL, values: $urns}]}
       {and: [
@@ -39,7 +39,8 @@ def join_any_case(
     datasets = sorted(urn for urn in urns if kind_of(urn) == "dataset")
     if not datasets:
         return
-    found = connection.query("inAnotherCase", _QUERY, {"urns": datasets}, {"urns": datasets}, calls)
+    asked = {"urns": datasets, "count": RESULT_WINDOW}
+    found = connection.query("inAnotherCase", _QUERY, asked, asked, calls)
     indexed = {row["entity"]["urn"] for row in found["searchAcrossEntities"]["searchResults"]}
     records.read(indexed)
     named = {parent for urn in indexed for parent in records.parents[urn]}

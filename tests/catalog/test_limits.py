@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from changegate.catalog import find, graph, listing
+from changegate.catalog import find, graph, listing, spellings
 from changegate.catalog.connection import OLDEST_SERVER
 from changegate.embedded.catalog import search
 from changegate.embedded.catalog.behaviour import NEWEST_SERVER, Behaviour
@@ -39,7 +39,7 @@ def orphan(tmp_path):
 
 @pytest.fixture
 def window_of_five(monkeypatch):
-    for module in (graph, listing, search):
+    for module in (graph, listing, search, spellings):
         monkeypatch.setattr(module, "RESULT_WINDOW", 5)
 
 
