@@ -17,6 +17,9 @@ inputs:
   repo:
     description: The checked-out repo, to search its SQL and draft edits in it.
     default: "."
+  state:
+    description: Production's dbt target folder, to check the dbt project too. Run `dbt compile` first.
+    default: ""
   rehearse:
     description: "`true` applies the migrations to a throw-away PostgreSQL."
     default: "false"
@@ -84,6 +87,7 @@ runs:
         CATALOG: ${{ inputs.catalog }}
         DIALECT: ${{ inputs.dialect }}
         REPO: ${{ inputs.repo }}
+        STATE: ${{ inputs.state }}
         REHEARSE: ${{ inputs.rehearse }}
         ALL_CONSUMERS_KNOWN: ${{ inputs.all-consumers-known }}
         FAIL_ON: ${{ inputs.fail-on }}
@@ -95,7 +99,7 @@ runs:
         HEAD_REPO: ${{ github.event.pull_request.head.repo.full_name }}
       run: |
         options=("--format=$FORMAT" ${CATALOG:+"--catalog=$CATALOG"} ${DIALECT:+"--dialect=$DIALECT"}
-          ${REPO:+"--repo=$REPO"} ${FAIL_ON:+"--fail-on=$FAIL_ON"})
+          ${REPO:+"--repo=$REPO"} ${STATE:+"--state=$STATE"} ${FAIL_ON:+"--fail-on=$FAIL_ON"})
         if [ "$REHEARSE" = true ]; then options+=(--rehearse); fi
         if [ "$ALL_CONSUMERS_KNOWN" = true ]; then options+=(--all-consumers-known); fi
         # A fork that was deleted has no name at all.

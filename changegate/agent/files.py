@@ -44,6 +44,11 @@ class ProjectFiles:
         except (OSError, RuntimeError):  # the latter is a loop of links
             raise BadInput(f"Cannot read {file.path}", "Check the path, or pass its `content`.") from None
 
+    def folder(self, named: str) -> Path:
+        if not named.isprintable():
+            raise BadInput(f"{named!r} is not a plain path", "Name a folder of the project.")
+        return self._allowed(named)
+
     def _allowed(self, named: str) -> Path:
         path = (self._home / named).resolve()
         inside = [path.relative_to(folder) for folder in self._folders if path.is_relative_to(folder)]

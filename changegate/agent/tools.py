@@ -65,7 +65,7 @@ class Tools:
     def check_migration(
         self,
         files: Annotated[
-            list[File] | None, Field(max_length=1000, description="Left out, pass `since`.")
+            list[File] | None, Field(max_length=1000, description="Left out, pass `since` or `state`.")
         ] = None,
         dialect: Dialect = None,
         repo: RepoName = None,
@@ -77,14 +77,21 @@ class Tools:
             bool,
             Field(description="Apply the repo's migrations to a throw-away PostgreSQL. Needs no catalog."),
         ] = False,
+        state: Annotated[
+            str | None,
+            Field(description="Production's dbt target folder, to check a dbt edit. Compile first."),
+        ] = None,
     ) -> ReportPage:
-        """What a migration would break, and a safe version of it as a diff. It writes nothing.
+        """What a migration or a dbt edit would break, and a safe version of it as a diff. It writes nothing.
         Only the posture CLEAR means safe, and it says nothing of what `not_examined` names.
         NEEDS_EVIDENCE means that the impact is not known."""
         named = self._files.read_all(files or ())
         if other := next((name for name, content in named if not is_schema_file(name, content)), None):
             raise BadInput(f"{other} is not a migration", "Pass SQL in a .sql file, or use compare_feeds.")
-        submission = Submission(named, repo=repo, dialect=dialect, since=since, rehearse=rehearse)
+        production = self._files.folder(state) if state else None
+        submission = Submission(
+            named, repo=repo, dialect=dialect, since=since, rehearse=rehearse, state=production
+        )
         # These read the project as it is now, whatever folder the client started us in.
         in_place = submission.finds_its_files or rehearse
         submission = replace(submission, folder=self._folder or (self._work_tree(repo) if in_place else None))

@@ -13,6 +13,7 @@ from changegate.config import people
 from changegate.config.settings import Config
 from changegate.setup.examples import write_example
 from tests.agent.client import CHANGEGATE, IMPORTABLE, connected
+from tests.dbt.making import effects, ref, write
 
 
 @pytest.fixture(scope="module")
@@ -145,6 +146,17 @@ def test_a_catalog_file_and_a_work_tree_need_no_config(warehouse, tmp_path):
     assert {"uncommitted.sql", "revenue_by_country"} <= {a.name for a in found} & {a.name for a in checked}
 
 
+def test_a_dbt_edit_is_checked_against_production(tmp_path):
+    models = {"base": "select id from {{ source('app', 'raw') }}", "mart": f"select id from {ref('base')}"}
+    write(tmp_path, models, {"base": models["base"].replace("id", "id as key", 1)})
+    config = Config(root=tmp_path)
+
+    with closing(Tools(config, people.operator(config), None, tmp_path / "work")) as tools:
+        checked = tools.check_migration(state=str(tmp_path / "prod"))
+
+    assert (checked.posture, effects(checked)["mart"]) == ("READY", "breaks")
+
+
 def test_pages_add_up_to_the_whole_and_each_says_that_it_is_a_part(agent):
     pages = [agent.call("compare_feeds", **feeds(120, "10.00"))]
     while cursor := pages[-1]["paging"]["next_cursor"]:
@@ -187,6 +199,8 @@ def test_files_outside_the_project_or_hidden_in_it_are_not_read(agent, warehouse
         ("check_migration", {"files": [{"path": "missing.sql"}]}, "Correct the path"),
         ("check_migration", {"files": [{"path": "catalog.json"}]}, "not a migration"),
         ("check_migration", {"files": [{"path": "change.sql"}], "repo": "other"}, "Its repos are: warehouse"),
+        ("check_migration", {"state": "prod"}, "no dbt project"),
+        ("check_migration", {"state": "../prod"}, "outside the project"),
         ("find_dependents", {"table": "orders", "column": " "}, "Write it as in SQL"),
         ("submit_change", {"files": [{"path": "change.sql"}]}, "changegate up"),
     ],

@@ -8,7 +8,6 @@ from pathlib import Path
 from changegate.config.settings import Config
 from changegate.kinds.file_names import name_in
 from changegate.kinds.protocol import OpenCatalog, Submission
-from changegate.kinds.schema.dbt_state import project_work_tree, with_state
 from changegate.kinds.schema.evidence import gather
 from changegate.kinds.schema.intake import read_change, repo_for_migration
 from changegate.kinds.schema.kind import KIND
@@ -31,6 +30,8 @@ def preview(
             submission, folder=local_repo(runtime.config, submission.repo, here) or top_of(here)
         )
     if submission.state and not submission.folder:
+        from changegate.kinds.schema.dbt_state import project_work_tree
+
         submission = replace(submission, folder=project_work_tree(runtime.config, submission))
     if submission.rehearse and not (submission.folder or runtime.config.repos):
         submission = replace(submission, folder=Path.cwd())
@@ -52,6 +53,8 @@ def preview(
         now=datetime.now(UTC),
     )
     if submission.state and folder and tree:
+        from changegate.kinds.schema.dbt_state import with_state
+
         change = with_state(change, submission.state, folder, tree, settings)
     change = branch.added_to(change, submission.dialect or (settings.dialect if settings else None))
 
