@@ -1,6 +1,7 @@
 """Tracing and assessing large catalogs, against the embedded catalog in a process of its own."""
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.figure import Figure
-from benchmarks.measuring import medians, peak_megabytes
+from benchmarks.measuring import medians
+from benchmarks.release import CHECKOUT, SOURCE, release_program
 from changegate.catalog.client import Catalog
 from changegate.catalog.graph import RESULT_WINDOW
 from changegate.catalog.listing import ANY_DEPTH
@@ -24,6 +26,19 @@ from changegate.schema.assess import assess
 from tests.catalog.metadata import dataset, fed_by, owned, schema
 from tests.support.warehouse import view_sql
 
+ROUNDS = 3
+# The release has these functions too.
+ONE_RUN = """
+import contextlib, gc, pathlib, sys
+from benchmarks.measuring import peak_megabytes, seconds_of
+from benchmarks.trace import Catalog, served, trace_and_assess
+
+gc.set_threshold(50_000, 20, 20)  # as in a worker of either version
+with served(pathlib.Path(sys.argv[1])) as url, contextlib.closing(Catalog(url)) as catalog:
+    trace_and_assess(catalog, 10)
+    seconds = seconds_of(lambda: trace_and_assess(catalog, 10_000))
+print(seconds, peak_megabytes(), peak_megabytes(of_children=True))
+"""
 FAN_OUT = 10
 COLUMNS = [f"c{number}" for number in range(10)]
 
@@ -95,21 +110,23 @@ def trace_and_assess(catalog: Catalog, size: int) -> None:
     assert (len(verdict.impacted), verdict.gaps) == (size, ())
 
 
+def measured(python: Path, checkout: Path, folder: str) -> list[float]:
+    """Seconds, and peak megabytes of the client and of the catalog, with that checkout's own code."""
+    done = subprocess.run([python, "-c", ONE_RUN, folder], cwd=checkout, stdout=subprocess.PIPE, check=True)
+    return [float(number) for number in done.stdout.split()]
+
+
 def run() -> list[Figure]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        served(Path(folder)) as url,
-        closing(Catalog(url)) as catalog,
-    ):
-        for size in (10, 1_000, 10_000):
-            (path := Path(folder, "tree.json")).write_text(json.dumps(list(tree(size))))
-            catalog.load(path)
-        trace_and_assess(catalog, 10)
-        bare, traced = medians(7, lambda: bare_lineage(catalog, 1_000), lambda: trace(catalog, 1_000))
-        small, large = medians(
-            3, lambda: trace_and_assess(catalog, 1_000), lambda: trace_and_assess(catalog, 10_000)
-        )
-    ours, servers = peak_megabytes(), peak_megabytes(of_children=True)
+    sides = (Path(sys.executable), CHECKOUT), (release_program("python"), SOURCE)
+    with tempfile.TemporaryDirectory() as folder:
+        with served(Path(folder)) as url, closing(Catalog(url)) as catalog:
+            for size in (10, 1_000, 10_000):
+                (path := Path(folder, "tree.json")).write_text(json.dumps(list(tree(size))))
+                catalog.load(path)
+            trace(catalog, 10)
+            bare, traced = medians(7, lambda: bare_lineage(catalog, 1_000), lambda: trace(catalog, 1_000))
+        rounds = [[n for side in sides for n in measured(*side, folder)] for _ in range(ROUNDS)]
+    seconds, ours, servers, released, *released_memory = map(statistics.median, zip(*rounds, strict=True))
     return [
         Figure(
             "Trace 1,000 assets, with edges and owners",
@@ -120,9 +137,10 @@ def run() -> list[Figure]:
         ),
         Figure(
             "Trace and assess 10,000 assets",
-            f"{large:.1f} s ({large / small:.1f}×); {ours:.0f} MB, and {servers:.0f} MB in the catalog",
-            f"1,000 assets: {small:.2f} s",
-            "at most 12×; under 1 GB",
-            large <= 12 * small and ours + servers < 1000,
+            f"{seconds:.1f} s, {released / seconds:.1f}× faster; "
+            f"{ours:.0f} MB, {servers:.0f} MB in the catalog",
+            f"The release: {released:.1f} s, {sum(released_memory):.0f} MB in all",
+            "2× faster; under 500 MB in all",
+            released >= 2 * seconds and ours + servers < 500,
         ),
     ]

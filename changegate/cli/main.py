@@ -56,7 +56,7 @@ def options(
 
 
 def main() -> None:
-    collect_less_often()
+    collect_less_often(every=1_000_000)  # more objects than a check's imports make, none of them garbage
     # Else pydantic searches every installed package for them, which is slow. We use none.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
