@@ -10,7 +10,7 @@ from changegate.model.outcome import Proposal
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView, QueuePage
 from changegate.reporting.account import report_is_current
-from changegate.reporting.phrases import names_in, next_line, suite_line, with_names
+from changegate.reporting.phrases import names_in, suite_line, with_names
 from changegate.review.words import count
 
 MOST_EVENTS = 25
@@ -25,7 +25,8 @@ def print_queue(page: QueuePage) -> None:
     drawn = table("Id", "Stands", "Severity", "Age", "Change")
     drawn.columns[0].no_wrap = True
     for row in page.changes:
-        title = plain(row.title + (f"\n{next_line(row.account)}" if row.account.who else ""))
+        said = row.account.next_action if row.account.who else None if row.stage.ended else row.cause
+        title = plain(row.title + (f"\n{said}" if said else ""))
         stands = Text(row.account.headline, _COLOURS.get(row.account.tone, "")) + Text(
             f"\n{row.stage}", "dim"
         )
@@ -70,9 +71,11 @@ def print_standing(view: ChangeView) -> None:
         say(f"  Receipt       {view.receipt} ({verified} of {len(view.read_back)} parts verified)")
     if view.evidence_hash:
         say(f"  Evidence      {view.evidence_hash}")
-    say(f"  {next_line(account)}", "bold")
+    say(f"  Next          {account.next_action}", "bold")
+    if account.who:
+        say(f"  Who           {account.who}")
     if account.command:
-        say(f"    {account.command}")
+        say(f"  Command       {account.command}")
 
 
 def _print_proposal(proposal: Proposal, view: ChangeView) -> None:

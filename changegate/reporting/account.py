@@ -126,6 +126,8 @@ def _at_the_gate(standing: Standing, verdict: Verdict, proposals: Sequence[Propo
     if standing.dry_run and standing.outcome and standing.cause:
         who = "An approver with `mutate`"
         return approval("Dry run passed", standing.cause, who, f"Approve {what} for real.", "ready")
+    if standing.phase is Phase.CONTRACT:
+        why = f"No consumer is known to read the old shape any more. {why}"
     next_action = f"Read {what}, then approve or reject it."
     if not verdict.has_files:
         next_action = "No file can be fixed from here. Approve to leave it to its owners, or reject it."

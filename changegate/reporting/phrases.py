@@ -47,9 +47,7 @@ def with_names(text: str, names: Mapping[str, str]) -> str:
 
 
 def next_line(account: Account) -> str:
-    return (
-        f"Next{f', {account.who[0].lower()}{account.who[1:]}' if account.who else ''}: {account.next_action}"
-    )
+    return f"Next: {account.next_action}" + (f" Who: {account.who}." if account.who else "")
 
 
 def simulated_assets(report: Report) -> frozenset[str]:

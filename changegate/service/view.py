@@ -89,8 +89,10 @@ def standing_of(record: ChangeRecord, last: Transition | None) -> Standing:
     ended, outcome = last.what == standing.stage and standing.stage.ended, standing.outcome
     merged = standing.stage is Stage.RESOLVED and "not needed" not in last.text
     patched = (outcome.applied_plan,) if outcome and merged else ()
+    first_approver, waits_for_another, _ = (standing.cause or "").partition(" has approved. A second")
     inferred = {
-        "faulted": last.what == "fault",
+        "faulted": last.what == "fault" or (standing.stage is Stage.WAITING and not standing.verdict),
+        "approved_by": (first_approver,) if waits_for_another else (),
         "cause": last.text if ended else standing.cause,
         "delivery": standing.delivery.model_copy(update={"patched": patched}),
     }

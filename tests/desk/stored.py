@@ -104,6 +104,7 @@ class StoredDesk:
                     evidence_hash=report.evidence_hash,
                     applied_plan=put(Plan(digest=plan, phase="expand", diff=applied)),
                     pushed=bool(applied),
+                    blocked=proposals[0].blocked,
                 )
             if read_back is not None:
                 standing["receipt"] = ReceiptState(

@@ -77,7 +77,7 @@ def test_the_shop_change_is_tried_submitted_and_approved(stack, new_page):
     assert_sound(page)
 
 
-def test_the_rename_goes_from_needs_owner_to_approved_by_keyboard_alone(stack, new_page):
+def test_the_rename_is_approved_by_keyboard_alone_and_resolved_as_each_screen_says(stack, new_page):
     warehouse = stack("warehouse")
     view = warehouse.at_gate()
     page = new_page()
@@ -106,6 +106,25 @@ def test_the_rename_goes_from_needs_owner_to_approved_by_keyboard_alone(stack, n
     view = warehouse.show(view.id)
     assert [(d.signal, d.by) for d in view.decisions] == [("assign_owner", "steward"), ("approve", "steward")]
     assert warehouse.branches() == [view.branch]
+
+    def merge_as_told():
+        expect(page.locator("#next")).to_contain_text("into main")
+        warehouse.merge(page.locator("#next code").first.inner_text())
+
+    merge_as_told()
+    for left in ("2 consumers", "1 consumer"):
+        expect(page.locator("#next")).to_contain_text(
+            f"Move or attest {left}, then approve the contract step"
+        )
+        expect(page.locator("[aria-current=step]")).to_have_text("Move consumers")
+        assert "urn:li" not in page.locator("main").inner_text()
+        page.get_by_label("How you know").fill("It reads the new name.")
+        page.get_by_role("button", name="Attest on the record").click()
+    page.get_by_role("button", name="Approve and push a branch").click()
+    merge_as_told()
+    expect(page.locator("#next")).to_have_text("Nothing is left to do.")
+    view = warehouse.show(view.id)
+    assert (view.stage, view.posture, view.findings, view.diff) == ("resolved", "CLEAR", (), None)
 
 
 def test_a_gap_is_attested_and_a_change_rejected_on_a_phone(stack, new_page):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.lexer import Kind, Token
 
-UNKNOWN = "this statement is not known to be harmless"
+UNKNOWN = "this statement cannot be read: it is misspelt, or not known to be harmless"
 
 
 class Name(NamedTuple):

@@ -54,6 +54,7 @@ class ReportView:
         self.catalog = catalog
         self.simulated = simulated_assets(report)
         self.names = names_in(report)
+        self.owners_of = {asset.urn: asset.owners for asset in report.impacted}
         self.effect_of = {asset.urn: asset.effect for asset in report.impacted}
         # Where the blast radius is in doubt, no asset may be called unaffected.
         self.doubtful = any(gap.blocking for gap in report.gaps)
