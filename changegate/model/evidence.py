@@ -76,6 +76,12 @@ class RepoLayout(Frozen):
     dbt_files: dict[str, str] = {}  # by an asset's URN: its raw file
     dbt_properties: tuple[str, ...] = ()  # the project's YAML files that name what is changed
     queries: tuple[str, ...] = ()  # other SQL files that do
+    code: tuple[str, ...] = omitted_at(())  # application code whose SQL or ORM mappings do
+    has_code: bool = omitted_at(False)
+    unread_languages: tuple[str, ...] | None = omitted_at(None)  # null: the code was not searched
+    too_large: dict[str, str] = omitted_at({})  # by path: why it was not read
+    earlier: tuple[str, ...] = omitted_at(())  # the migrations that have run before the change, in order
+    later: int = omitted_at(0)  # how many come after it
 
 
 class SchemaEvidence(Evidence):

@@ -14,6 +14,7 @@ class Op(StrEnum):
     RENAME_COLUMN = "rename_column"
     CHANGE_TYPE = "change_type"
     SET_NOT_NULL = "set_not_null"
+    DROP_DEFAULT = "drop_default"  # or an identity
     DROP_TABLE = "drop_table"
     RENAME_TABLE = "rename_table"
     CREATE_TABLE = "create_table"
@@ -29,7 +30,9 @@ class Operation(Frozen):
     parts: tuple[str, ...] = ()  # of the table's name, since a quoted part may hold a dot
     quoted: tuple[str, ...] = ()  # the names that were written in quotes
     using: str | None = None  # a type change's conversion
-    required: bool = False  # an added column is NOT NULL and has no default
+    required: bool = False  # the column ends up NOT NULL, and nothing gives it a value
+    optional: bool = omitted_at(False)  # it is known that an insert may still leave the column out
+    implied: bool = omitted_at(False)  # no statement names the table: it is a child, or CASCADE reaches it
     on_new_table: bool = False  # the same files create the table
     restated: bool = False  # the syntax repeats the whole definition, so this may be what it already is
     templated: bool = False  # the file names its database or schema by a placeholder, left out here

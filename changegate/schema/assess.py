@@ -15,6 +15,12 @@ from changegate.schema.examiners.operations import examine_new_tables, examine_o
 from changegate.schema.examiners.owners import examine_owners
 from changegate.schema.examiners.reading import examine_files, examine_statements, place_reading_gaps
 from changegate.schema.examiners.rehearsal import examine_rehearsal
+from changegate.schema.examiners.repo import (
+    examine_casualties,
+    examine_limits,
+    examine_needs,
+    name_what_went_unread,
+)
 from changegate.schema.rehearsal.effects import as_rehearsed
 
 # In order. The last two act on the findings and holdouts of all before them.
@@ -27,6 +33,10 @@ EXAMINERS: tuple[Callable[[Examination], None], ...] = (
     examine_removal_rules,
     examine_consumers,
     examine_dbt,
+    examine_casualties,
+    examine_needs,
+    examine_limits,
+    name_what_went_unread,
     examine_rehearsal,
     examine_owners,
     examine_contract,

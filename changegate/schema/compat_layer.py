@@ -31,6 +31,11 @@ def compat_views(change: SchemaChange, evidence: SchemaEvidence) -> dict[str, in
     }
 
 
+def helper_stems(change: SchemaChange, evidence: SchemaEvidence) -> list[str]:
+    """The name of every trigger, function and view that the expand step adds holds one of these."""
+    return [step.helper("").stored.lower() for step in _steps(change, evidence)]
+
+
 def _steps(change: SchemaChange, evidence: SchemaEvidence) -> list[Step]:
     if change.from_dbt:
         return []

@@ -4,15 +4,19 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
+from sqlglot import exp
+
 from changegate.model.catalog import Asset
-from changegate.model.schema import Operation
+from changegate.model.schema import Op, Operation
+from changegate.schema.definitions.objects import key_of
 from changegate.schema.lineage_graph import LineageGraph, Surroundings
 from changegate.schema.repo_files import RepoFile
+from changegate.schema.sql.limits import OverLimit
 from changegate.schema.sql.parse import line_at
 from changegate.schema.sql.query import Query, mention
 from changegate.schema.sql.shapes import Field, Relation, Shape
 from changegate.schema.sql.uses import Comparison, Use, compare
-from changegate.schema.table_names import dbt_name
+from changegate.schema.table_names import dbt_name, qualified
 
 _BRANCH = re.compile(r"\{%[-+]?\s*if\b")
 _STORES_ROWS = re.compile(r"\s*(insert|merge|create\s+(\w+\s+){0,3}table)\b", re.IGNORECASE)
@@ -39,6 +43,8 @@ class SqlVerdict:
     compiled: Examined | None
     hidden_uses: bool  # macros use the column where the template does not show it
     sees_all: bool  # no use found means that there is none
+    followed: frozenset[int] = frozenset()  # operations that the database carries it through
+    followed_uses: frozenset[int] = frozenset()  # those of them whose column or table it uses
 
     def star_line(self) -> tuple[int, str] | None:
         """Where the first `*` stands in the text that is shown."""
@@ -59,15 +65,28 @@ def examine(
     operations: Sequence[Operation],
     *,
     templated: bool,
+    name: str | None = None,
 ) -> Examined | None:
-    query = Query.read(text, dialect, templated=templated) if text else None
-    if query is None:
-        return None
+    """None if it cannot be read. Past a limit, the graph also keeps the consumer's name and the reason."""
+    budget = graph.budget.for_query()
     try:
+        query = Query.read(text, dialect, templated=templated, budget=budget) if text else None
+        if query is None:
+            return None
         surroundings = Surroundings(graph, consumer, query)
-        return Examined(query, surroundings, compare(query, surroundings, operations))
+        return Examined(query, surroundings, compare(query, surroundings, operations, budget))
+    except OverLimit as limit:
+        graph.over_limit.setdefault(consumer.name if consumer else name or "A query", str(limit))
     except RecursionError:
-        return None
+        graph.over_limit.setdefault(
+            consumer.name if consumer else name or "A query", "its SQL nests too deeply"
+        )
+    return None
+
+
+def is_unparsed(query: Query) -> bool:
+    """The parser keeps a statement that it does not know as text."""
+    return any(statement.find(exp.Command) for statement in query.statements)
 
 
 def judge_sql(
@@ -96,6 +115,8 @@ def judge_sql(
     if not (compiled or template):
         return None
     verdict = _verdict(asset, template, compiled, graph, in_file=file is not None)
+    if compiled and not file and _is_postgres_view(asset, graph):
+        return _following_renames(verdict, operations)
     if raw and not template and not verdict.uses and _BRANCH.search(raw):
         # The compiled text holds one branch, and the others could not be parsed.
         uses = _mentions(
@@ -103,6 +124,26 @@ def judge_sql(
         )
         return replace(verdict, uses=uses, in_file=file is not None)
     return verdict
+
+
+def _is_postgres_view(asset: Asset, graph: LineageGraph) -> bool:
+    """One that a migration made. Any other may belong to a tool that makes it again from its text."""
+    made = graph.defined.relations.get(key_of(qualified(asset)))
+    return bool(made and made.view) and asset.platform == "postgres" and not asset.dbt
+
+
+def _following_renames(verdict: SqlVerdict, operations: Sequence[Operation]) -> SqlVerdict:
+    """PostgreSQL binds a view once, so it keeps its columns through a rename and gains none by `*`."""
+    followed = {
+        index
+        for index, operation in enumerate(operations)
+        if operation.op in (Op.RENAME_COLUMN, Op.RENAME_TABLE, Op.ADD_COLUMN) and not operation.rebuilt
+    }
+    uses = tuple(replace(use, causes=use.causes - followed) for use in verdict.uses if use.causes - followed)
+    used = frozenset(cause for use in verdict.uses for cause in use.causes & followed)
+    used |= verdict.output.harms & followed if verdict.output else set()
+    output = verdict.output if verdict.output and verdict.output.causes - followed else None
+    return replace(verdict, uses=uses, output=output, followed=frozenset(followed), followed_uses=used)
 
 
 def _verdict(
@@ -197,11 +238,13 @@ def _mentions(text: str, lost: list[Field], how: str) -> tuple[Use, ...]:
     )
 
 
-def unreadable_uses(text: str, graph: LineageGraph, named: Sequence[str]) -> tuple[Use, ...]:
+def unreadable_uses(
+    text: str, graph: LineageGraph, named: Sequence[str], *, columns_only: bool = False
+) -> tuple[Use, ...]:
     """For text that cannot be followed: a table's name together with a name that it loses."""
     how = "names the column in SQL that cannot be read"
     gone = [cause for urn in named if (cause := graph.shape(urn).after.gone) is not None]
-    whole = (Use(frozenset(gone), how, certain=False),) if gone else ()
+    whole = (Use(frozenset(gone), how, certain=False),) if gone and not columns_only else ()
     return whole + _mentions(text, _lost(named, graph), how)
 
 

@@ -24,7 +24,11 @@ def described(operation: Operation) -> str:
         return f"renamed to {operation.to}"
     if operation.op is Op.CHANGE_TYPE:
         return f"changed to {operation.to}"
-    return {Op.ADD_COLUMN: "added", Op.SET_NOT_NULL: "made NOT NULL"}.get(operation.op, "dropped")
+    if operation.op is Op.ADD_COLUMN:
+        return "added as NOT NULL with no default" if operation.required else "added"
+    return {Op.SET_NOT_NULL: "made NOT NULL", Op.DROP_DEFAULT: "left with no default"}.get(
+        operation.op, "dropped"
+    )
 
 
 def owner_of(asset: Asset) -> str | None:
@@ -93,9 +97,13 @@ def of_hit(hit: Hit, impact: Impact, *, patchable: bool) -> Iterator[Finding]:
             harm=f"{hit.asset.name} {use.how if use else hit.how}. {outcome}.",
             file=hit.file.path if hit.file else None,
             line=use.line if use and in_file else None,
-            patchable=patchable,
+            patchable=patchable and not (target.operation.op is Op.DROP_DEFAULT or _adds_required(target)),
             corroboration=failing_assertions(hit.asset),
         )
+
+
+def _adds_required(target: Target) -> bool:
+    return target.operation.op is Op.ADD_COLUMN and target.operation.required
 
 
 def _expected(target: Target) -> str:
@@ -159,7 +167,7 @@ def contract_due(first: Operation, asset: Asset | None) -> Finding:
     return Finding(
         rule="contract_due",
         severity=Severity.LOW,
-        asset=asset.urn if asset else None,
+        asset=asset.urn if asset and asset.in_catalog else None,
         asset_name=asset.name if asset else None,
         item=item_of(first),
         expected="only the new shape",

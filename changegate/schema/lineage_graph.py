@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from changegate.model.catalog import Asset, Lineage
+from changegate.schema.definitions.database import Database
+from changegate.schema.definitions.objects import key_of
+from changegate.schema.sql.limits import Budget
 from changegate.schema.sql.query import Query, TableName
 from changegate.schema.sql.shapes import Relation, Shape
 from changegate.schema.table_names import NameIndex, means, short_names
@@ -12,7 +16,12 @@ _UNLISTED = Shape.steady(Relation(open=True))
 
 
 class LineageGraph:
-    def __init__(self, lineages: Iterable[Lineage], contracted: set[str]) -> None:
+    def __init__(
+        self, lineages: Iterable[Lineage], contracted: set[str], defined: Database | None = None
+    ) -> None:
+        self.budget = Budget()
+        self.over_limit: dict[str, str] = {}  # by a consumer's name: why it was not examined
+        self.defined = defined or Database()
         self.assets: dict[str, Asset] = {}
         self.parents: dict[str, dict[str, None]] = defaultdict(dict)
         self.children: dict[str, dict[str, None]] = defaultdict(dict)
@@ -57,6 +66,13 @@ class LineageGraph:
             self._steady[urn] = Shape.steady(Relation.of(urn, columns))
         return self._steady[urn]
 
+    def as_defined(self, name: TableName) -> Shape:
+        """A table that no lineage holds. The catalog outranks the migrations, so it may have more columns."""
+        table = self.defined.relations.get(key_of(name.parts)) if name.parts and not name.by_dbt else None
+        if not (table and table.listed):
+            return _UNLISTED
+        return Shape.steady(replace(Relation.of(table.name, (c.name for c in table.listed)), open=True))
+
     def record(self, urn: str, shape: Shape) -> None:
         self.changed[urn] = shape
         for name in short_names(self.assets[urn]):
@@ -97,7 +113,7 @@ class Surroundings:
         # An incremental model reads its own stored rows, which keep their names.
         if self._consumer and (not name.parts or means(name, self._consumer)):
             return self._graph.steady(self._consumer.urn)
-        return _UNLISTED
+        return self._graph.as_defined(name)
 
     def _by_last_part(self, name: TableName) -> str | None:
         """SQL compiled for another database or schema still means the parent, unless another name does."""

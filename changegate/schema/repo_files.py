@@ -27,6 +27,8 @@ class RepoFiles:
     models: dict[str, RepoFile]  # by URN
     properties: list[RepoFile]
     queries: list[RepoFile]
+    code: list[RepoFile]
+    earlier: list[tuple[str, bytes]]  # the migrations that have run, in order
 
     @classmethod
     def of(cls, evidence: SchemaEvidence) -> "RepoFiles":
@@ -40,4 +42,10 @@ class RepoFiles:
             {urn: file(layout.repo, path) for layout in layouts for urn, path in layout.dbt_files.items()},
             [file(layout.repo, path) for layout in layouts for path in layout.dbt_properties],
             [file(layout.repo, path) for layout in layouts for path in layout.queries],
+            [file(layout.repo, path) for layout in layouts for path in layout.code],
+            [
+                (path, evidence.contents[digests[layout.repo, path]])
+                for layout in layouts
+                for path in layout.earlier
+            ],
         )

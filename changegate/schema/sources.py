@@ -9,6 +9,8 @@ from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Phase
 from changegate.model.schema import Op, Operation
+from changegate.schema.definitions.database import Database
+from changegate.schema.definitions.objects import key_of
 from changegate.schema.labels import first_match
 from changegate.schema.sql.parse import dialect_of
 from changegate.schema.sql.shapes import Field, Relation, Shape
@@ -29,7 +31,7 @@ def item_of(operation: Operation) -> str:
 
 @dataclass(frozen=True)
 class Target:
-    """One operation, with what the catalog knows of its table."""
+    """One operation, with what the catalog knows of its table, or else the repo's migrations."""
 
     index: int
     operation: Operation
@@ -61,14 +63,28 @@ class Target:
         return first_match([*(label for column in self.columns for label in column.labels), *own], terms)
 
 
-def targets(change: SchemaChange, evidence: SchemaEvidence) -> Iterator[Target]:
+def targets(change: SchemaChange, evidence: SchemaEvidence, defined: Database) -> Iterator[Target]:
     for index, operation in enumerate(change.migration.operations):
         if touches_existing(operation):
             lineage = evidence.lineages.get(operation.table)
+            lineage = lineage if lineage or change.from_dbt else _stand_in(operation, defined)
             asset = lineage.assets.get(lineage.source) if lineage else None
             names = [operation.table, *((asset.table, asset.urn) if asset else ())]
             ignored = is_ignored(names, evidence.ignore)
             yield Target(index, operation, lineage, ignored, change.migration.dialect)
+
+
+def _stand_in(operation: Operation, defined: Database) -> Lineage:
+    """For a table that no catalog has, so that its consumers in the repo are judged all the same."""
+    key = key_of(operation.parts or tuple(operation.table.split(".")))
+    table = defined.find(key)
+    known = table.columns if table and not table.open else ()
+    columns = tuple(Column(name=column.name, type=column.type) for column in known)
+    name = ".".join(table.key if table else key)
+    asset = Asset(
+        urn=f"table:{name}", name=table.name if table else operation.table, table=name, columns=columns
+    )
+    return Lineage(source=asset.urn, assets={asset.urn: asset})
 
 
 def reshape(shape: Shape, changes: Sequence[Target], phase: Phase) -> Shape:

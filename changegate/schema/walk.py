@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 
-from sqlglot import exp
-
 from changegate.model.catalog import Asset
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import UNCONFIGURED, SchemaEvidence
@@ -14,21 +12,26 @@ from changegate.model.review import Effect, Phase
 from changegate.model.schema import Migration
 from changegate.schema.acceptance import Acceptances
 from changegate.schema.beside_lineage import dependents
-from changegate.schema.compat_layer import compat_views
-from changegate.schema.consumer_sql import SqlVerdict, examine, judge_sql, unreadable_uses
+from changegate.schema.compat_layer import compat_views, helper_stems
+from changegate.schema.consumer_sql import SqlVerdict, judge_sql
 from changegate.schema.dbt.project import Project
 from changegate.schema.dbt.properties import contracted_models
+from changegate.schema.definitions.database import VIEW
+from changegate.schema.definitions.history import Replayed
 from changegate.schema.lineage_graph import LineageGraph
+from changegate.schema.migrations.dialects import dialect_in
+from changegate.schema.repo_consumers import FILE
 from changegate.schema.repo_files import RepoFile, RepoFiles
+from changegate.schema.repo_walk import RepoWalk
 from changegate.schema.sources import Target, reshape, targets
-from changegate.schema.sql.parse import dialect_of
-from changegate.schema.sql.query import mention
+from changegate.schema.sql.parse import dialect_of, speaks
+from changegate.schema.sql.query import TableName
 from changegate.schema.sql.shapes import Shape
 from changegate.schema.sql.uses import Use
-from changegate.schema.table_names import qualified
+from changegate.schema.table_names import means, qualified
 
 FAILING = (Effect.BREAKS, Effect.UNKNOWN)
-FILE = "file"  # the kind of a consumer that only the repo knows
+CODE = "code"  # the kind of the one consumer that stands for the programs outside the repo
 BY_SQL, BY_LINEAGE = "by their SQL", "by lineage"
 
 
@@ -50,8 +53,12 @@ class Impact:
 
     def __init__(self, change: SchemaChange, evidence: SchemaEvidence) -> None:
         self.operations = change.migration.operations
-        self.targets = {target.index: target for target in targets(change, evidence)}
         self.files = RepoFiles.of(evidence)
+        dialect = dialect_in(change.migration, evidence.lineages.values())
+        self.replayed = Replayed.of(change.migration, self.files.earlier, dialect)
+        # What happened on a real database outranks what the text says of the objects inside it.
+        self.judges_database = not (evidence.rehearsal and not evidence.rehearsal.obstacle)
+        self.targets = {target.index: target for target in targets(change, evidence, self.replayed.before)}
         self.hits: dict[str, Hit] = {}
         self.examined: dict[str, str] = {}  # by a consumer's URN: how. One that is missing becomes a gap.
         self.settled: dict[str, Hit] = {}  # by URN: hits that a person's word took away
@@ -63,6 +70,7 @@ class Impact:
         self._attested = {attestation.subject for attestation in evidence.attestations}
         self._released = {said.subject for said in evidence.attestations if said.phase is Phase.CONTRACT}
         self._compat_views = compat_views(change, evidence) if self.phase is Phase.CONTRACT else {}
+        self._helpers = helper_stems(change, evidence) if self.phase is Phase.CONTRACT else []
         self._paths: dict[str, tuple[str, ...]] = {}
         self.judged: dict[str, SqlVerdict | None] = {}  # by URN, whether or not it is hit
         self.sources: dict[str, list[Target]] = defaultdict(list)
@@ -72,15 +80,27 @@ class Impact:
                 self.sources[target.asset.urn].append(target)
                 lineages[target.operation.table] = target.lineage
         contracted = {name for file in self.files.properties for name in contracted_models(file.text)}
-        self.graph = LineageGraph(lineages.values(), contracted)
+        self.graph = LineageGraph(lineages.values(), contracted, self.replayed.before)
         for urn, own in self.sources.items():
             self.graph.record(urn, reshape(self.graph.steady(urn), own, self.phase))
             self._paths[urn] = (urn,)
         order = self.graph.order(self.sources)
         self._walk(order)
         self._add_unconnected(set(order))
-        self._add_files()
         self._add_beside_lineage(change.migration)
+        self.repo = RepoWalk(
+            self.graph,
+            self.operations,
+            self.sources,
+            self.files,
+            self.replayed,
+            change.repo or UNCONFIGURED,
+            self._dialect or dialect,
+            self.judges_database,
+        )
+        self._add_repo_consumers()
+        if self.judges_database and not evidence.all_consumers_known and self.phase is not Phase.CONTRACT:
+            self._add_code_behind_views()
 
     def is_attested(self, subject: str) -> bool:
         return subject in self._attested
@@ -88,6 +108,10 @@ class Impact:
     def is_in_project(self, urn: str) -> bool:
         """Such an asset is judged by the dbt project's manifests, and not here."""
         return urn in self.graph.assets and self.project.id_of(self.graph.assets[urn]) is not None
+
+    def is_compatibility_layer(self, name: str) -> bool:
+        """The expand step's own triggers and views hold nothing up: the contract step removes them."""
+        return any(stem in name.lower() for stem in self._helpers)
 
     def _walk(self, order: list[str]) -> None:
         rank = {urn: place for place, urn in enumerate(order)}
@@ -104,6 +128,9 @@ class Impact:
     def _visit(self, asset: Asset) -> None:
         graph, urn = self.graph, asset.urn
         if self.is_in_project(urn) or (urn in self.sources and graph.shape(urn).after.gone is not None):
+            return
+        if not asset.dbt and asset.kind == "dataset" and self._is_redefined(asset):
+            self.examined[urn] = BY_SQL  # its new text, since the catalog's is what the change replaces
             return
         carriers = [parent for parent in graph.parents[urn] if parent in graph.changed]
         if carriers and qualified(asset)[-1] in self._compat_views:
@@ -138,6 +165,11 @@ class Impact:
                 use = use and sql.uses[0]
             self.hits[urn] = replace(hit, path=path, use=use, file=file, sql=sql, reached_by=milder)
 
+    def _is_redefined(self, asset: Asset) -> bool:
+        names = self.replayed.redefined.get(qualified(asset)[-1], ())
+        same_system = asset.platform is None or speaks(asset.platform, self._dialect or asset.platform)
+        return same_system and any(means(TableName(key), asset) for key in names)
+
     def _pass_compat_view(self, view: Asset, tables: list[str]) -> None:
         """Our own view is no holdout, but its readers are if the contract step drops it."""
         dropped_by = self._compat_views[qualified(view)[-1]]
@@ -167,7 +199,7 @@ class Impact:
 
     def _path(self, urn: str, parents: list[str], causes: frozenset[int]) -> tuple[str, ...]:
         carrying = [parent for parent in parents if self.graph.shape(parent).causes & causes] or parents
-        return (*min((self._paths[parent] for parent in carrying), key=len), urn)
+        return (*min((self._paths.get(parent, (parent,)) for parent in carrying), key=len), urn)
 
     def _by_sql(self, asset: Asset, sql: SqlVerdict | None, read: list[str]) -> Hit | None:
         return self._by_uses(asset, sql.uses, read) if sql and read else None
@@ -207,7 +239,7 @@ class Impact:
         if not (sql and derived) or (self._proposed and file and not sql.compiled):
             return None  # the change itself rewrites the model that the edges came from
         explained = {cause for use in sql.uses for cause in use.causes}.union(
-            sql.output.causes if sql.output else ()
+            sql.output.causes if sql.output else (), sql.followed
         )
         lost = ((parent, field) for parent in parents for field in self.graph.shape(parent).lost)
         causes = frozenset(
@@ -271,17 +303,6 @@ class Impact:
                     if not self._settled(hit):
                         self.hits[urn] = hit
 
-    def _add_files(self) -> None:
-        # A view's definition in the repo is the same consumer as the view in the catalog.
-        reported = {qualified(hit.asset)[-1]: hit for hit in self.hits.values() if hit.sql}
-        unjudged = [file for urn, file in self.files.models.items() if urn not in self.judged]
-        for file in filterfalse(self.project.describes, [*self.files.queries, *unjudged]):
-            stem = file.path.rsplit("/", 1)[-1].rsplit(".", 1)[0].lower()
-            if (hit := self._by_file(file)) and not self._settled(hit):
-                same = reported.get(stem)
-                if not same or same.effect not in (Effect.BREAKS, hit.effect):
-                    self.hits[hit.asset.urn] = hit
-
     def _add_beside_lineage(self, migration: Migration) -> None:
         for source in self.sources:
             for asset, how, uses in dependents(source, self.sources, self.graph, migration):
@@ -296,26 +317,44 @@ class Impact:
                 else:
                     self.hits[asset.urn] = replace(hit, reached_by=other.reached_by | other.causes)
 
-    def _by_file(self, file: RepoFile) -> Hit | None:
-        graph = self.graph
-        named = graph.changed_named_in(file.text)
-        if not named:
-            return None
-        place = file.path if file.repo == UNCONFIGURED else f"{file.repo}/{file.path}"
-        asset = Asset(urn=f"{FILE}:{place}", name=file.path, kind=FILE, twins=(file.path,))
-        self.examined[asset.urn] = BY_SQL
-        dialect = self._dialect or dialect_of(graph.assets[named[0]].platform, None)
-        examined = examine(file.text, dialect, graph, None, self.operations, templated=True)
-        uses = examined.comparison.uses if examined else ()
-        if not uses and (examined is None or _has_opaque_part(examined.query.statements, file.text)):
-            uses = unreadable_uses(file.text, graph, named)
-        output = next((o for o in examined.comparison.outputs if o.lost), None) if examined else None
-        hit = self._by_uses(asset, uses, named) or self._reshaped(asset, output, named)
-        sql = SqlVerdict(uses, tuple(named), output, True, examined, None, hidden_uses=False, sees_all=True)
-        return hit and replace(hit, file=file, sql=sql)
+    def _add_repo_consumers(self) -> None:
+        # A view's definition in the repo is the same consumer as the view in the catalog.
+        reported = {qualified(hit.asset)[-1]: hit for hit in self.hits.values() if hit.sql}
+        unjudged = [file for urn, file in self.files.models.items() if urn not in self.judged]
+        files = filterfalse(self.project.describes, [*self.repo.queries, *unjudged])
+        for asset, file, sql in self.repo.judge(files):
+            stem = (
+                asset.name.rsplit("/", 1)[-1].rsplit(".", 1)[0]
+                if asset.kind == FILE
+                else qualified(asset)[-1]
+            )
+            same = reported.get(stem.lower()) if sql.template or asset.kind == VIEW else None
+            if asset.kind == FILE or not self.is_compatibility_layer(asset.name):
+                self.examined[asset.urn] = BY_SQL
+                self._add_unless_known(asset, file, sql, same)
+        broken = {cause for hit in self.hits.values() if hit.effect is Effect.BREAKS for cause in hit.causes}
+        for asset, file, sql in self.repo.unseen_writers(broken) if self.phase is not Phase.CONTRACT else ():
+            self._add_unless_known(asset, file, sql, None)
 
+    def _add_code_behind_views(self) -> None:
+        """A view that follows a rename shows that the column is in use, and lineage holds no program."""
+        followed = {cause for sql in self.judged.values() if sql for cause in sql.followed_uses}
+        reported = {cause for hit in self.hits.values() if hit.effect in FAILING for cause in hit.causes}
+        for urn, own in self.sources.items():
+            if causes := frozenset(t.index for t in own if t.destructive and t.index in followed - reported):
+                how = "may use the old name: the views that have it follow the rename, and programs do not"
+                name = f"Code that uses {self.graph.assets[urn].name}"
+                asset = Asset(urn=f"{CODE}:{own[0].operation.table}", name=name, kind=CODE)
+                if not self._settled(hit := Hit(asset, Effect.UNKNOWN, causes, (urn, asset.urn), how)):
+                    self.hits[asset.urn] = hit
 
-def _has_opaque_part(statements: tuple[exp.Expr, ...], text: str) -> bool:
-    """Routines and macros, whose bodies the parser keeps as text."""
-    unparsed = any(statement.find(exp.Command) for statement in statements)
-    return unparsed or mention(text, ["function", "procedure", "trigger", "endmacro", "endtest"]) is not None
+    def _add_unless_known(
+        self, asset: Asset, file: RepoFile | None, sql: SqlVerdict, same: Hit | None
+    ) -> None:
+        causes = sql.uses[0].causes if sql.uses else sql.output.causes if sql.output else frozenset()
+        read = list(sql.read) or [
+            urn for urn, own in self.sources.items() if any(t.index in causes for t in own)
+        ]
+        hit = self._by_uses(asset, sql.uses, read) or self._reshaped(asset, sql.output, read)
+        if hit and not self._settled(hit) and not (same and same.effect in (Effect.BREAKS, hit.effect)):
+            self.hits[asset.urn] = replace(hit, file=file, sql=sql)

@@ -125,7 +125,7 @@ def test_adding_and_widening_raise_no_alarm(sql):
     for operation in (
         add("fresh"),
         retype("k", "bigint"),
-        Operation(op=Op.SET_NOT_NULL, table="t", column="k"),
+        Operation(op=Op.SET_NOT_NULL, table="t", column="k", optional=True),
     ):
         assert world(sql).assess(operation).posture == "CLEAR"
 

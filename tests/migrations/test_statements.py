@@ -93,7 +93,7 @@ RENAME = ["rename_column t a b"]
         (
             "snowflake",
             "ALTER TABLE t ALTER (a SET NOT NULL, COLUMN b SET DATA TYPE NUMBER(38,2), c DROP DEFAULT)",
-            ["set_not_null t a", "change_type t b NUMBER(38,2)"],
+            ["set_not_null t a", "change_type t b NUMBER(38,2)", "drop_default t c"],
         ),
         ("snowflake", "EXECUTE IMMEDIATE $$ BEGIN ALTER TABLE t RENAME COLUMN a TO b; END; $$", RENAME),
         (

@@ -81,7 +81,7 @@ def _trace_and_read(
         for urn in (lineage.source, *lineage.downstream)
         if urn in lineage.assets
     }
-    layouts = tuple(reader.layout(change, reached.values()) for reader in readers)
+    layouts = tuple(reader.layout(change, reached.values(), phase) for reader in readers)
     home = config.repos.get(change.repo or "")
     # A workflow always has a catalog, if only an embedded one that nobody has filled.
     named = config.catalog.url or config.catalog.files or change.origin == "check"

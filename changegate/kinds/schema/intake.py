@@ -9,6 +9,7 @@ from changegate.config.repos import RepoConfig
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Refused
 from changegate.kinds.schema.dbt_intake import project_folder, with_manifests
+from changegate.kinds.schema.earlier import history
 from changegate.model.base import sha256
 from changegate.model.change import MigrationFile, SchemaChange
 from changegate.model.review import Gap
@@ -89,8 +90,11 @@ def _read(
     command = settings.migrations.render if settings and settings.migrations else None
     if not files:
         return Migration(dialect=dialect and require_dialect(dialect))
+    paths = history(tree, settings, dict(files))[0] if tree else []
+    read_earlier = ((path, tree.read(path) or b"") for path in paths if tree)
+    earlier = [file for file in read_earlier if all(file[1] != content for _, content in files)]
     if not command:
-        return read_migrations(files, dialect)
+        return read_migrations(files, dialect, earlier=earlier)
     scripts: dict[str, bytes] = {}
     gaps: list[Gap] = []
     repeats: list[str] = []
@@ -107,7 +111,7 @@ def _read(
             repeats.append(name)
     if not scripts:
         return Migration(dialect=dialect, gaps=tuple(gaps))
-    migration = read_migrations(list(scripts.items()), dialect, rendered=True)
+    migration = read_migrations(list(scripts.items()), dialect, rendered=True, earlier=earlier)
     read = (*migration.files_read, *repeats)
     return migration.model_copy(update={"gaps": (*gaps, *migration.gaps), "files_read": read})
 

@@ -10,7 +10,8 @@ from changegate.schema.dbt.evaluation import Evaluation
 from changegate.schema.dbt.semantic import MODEL
 from changegate.schema.dbt.values import Table, key_of
 from changegate.schema.sql.binding import EPHEMERAL
-from changegate.schema.sql.parse import LONGEST_SQL, parse
+from changegate.schema.sql.limits import MAX_CHARACTERS
+from changegate.schema.sql.parse import parse
 
 STORED = "its own stored rows"  # as the origin of unlisted columns
 Name = tuple[str, ...]
@@ -31,7 +32,7 @@ class Reading:
 
 
 def parsed_query(sql: str | None, dialect: str | None) -> exp.Expr | None:
-    statements = parse(sql, dialect) if sql and len(sql) < LONGEST_SQL else None
+    statements = parse(sql, dialect) if sql and len(sql) < MAX_CHARACTERS else None
     queries = [statement for statement in statements or () if not isinstance(statement, exp.Semicolon)]
     return queries[0] if len(queries) == 1 and isinstance(queries[0], exp.Query | exp.Pivot) else None
 

@@ -6,10 +6,10 @@ from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Gap, Phase
 from changegate.model.schema import Op
 from changegate.schema.examination import OPERATION, Examination, subject_of
-from changegate.schema.sources import REMOVALS, Target, item_of, touches_existing
+from changegate.schema.sources import REMOVALS, Target, touches_existing
 
 # The operations whose effect the walk works out. Any other needs an examiner of its own.
-TRACED = (*REMOVALS, Op.ADD_COLUMN, Op.CHANGE_TYPE, Op.SET_NOT_NULL)
+TRACED = (*REMOVALS, Op.ADD_COLUMN, Op.CHANGE_TYPE, Op.SET_NOT_NULL, Op.DROP_DEFAULT)
 
 
 def examine_new_tables(examination: Examination) -> None:
@@ -35,20 +35,21 @@ def examine_operations(examination: Examination) -> None:
             inventory.gap(OPERATION, subject, gap.model_copy(update=place))
         if operation.op in TRACED and target.asset:
             inventory.checked(OPERATION, subject)
-        if operation.required or operation.op is Op.SET_NOT_NULL:
-            examination.skipped.append(
-                f"breaking_change: {item_of(operation)} will need a value, "
-                "and programs that write to the table are not in its lineage"
-            )
 
 
 def _gaps(target: Target, evidence: SchemaEvidence) -> Iterator[Gap]:
     table, asset, lineage = target.operation.table, target.asset, target.lineage
-    known = [gap for gap in evidence.gaps if gap.subject == table or (gap.transient and not asset)]
+    traced = asset and asset.in_catalog
+    known = [gap for gap in evidence.gaps if gap.subject == table or (gap.transient and not traced)]
     known += lineage.gaps if lineage else ()
     yield from known
-    if not (lineage and asset):
-        if not known:
+    if target.operation.implied:
+        return  # the table that the statement names answers for it
+    if not (lineage and asset and traced):
+        if not known and not evidence.has_catalog and asset:
+            reason = f"No earlier migration shows the columns of {table}, and there is no catalog to ask."
+            yield from [] if asset.columns else [Gap(reason=reason, subject=table, blocking=True)]
+        elif not known:
             reason = f"The table {table} is not in the catalog. Check its name, or ingest it."
             yield Gap(reason=reason, subject=table, blocking=True)
         return

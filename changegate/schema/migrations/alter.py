@@ -1,18 +1,15 @@
 """The grammar of ALTER TABLE and ALTER VIEW, as the union of the dialects'."""
 
 import re
+from contextlib import suppress
 
+from changegate.schema.definitions import tables
+from changegate.schema.migrations.columns import fills_itself, is_not_null, type_of
 from changegate.schema.migrations.cursor import UNKNOWN, Cursor, Name, Path
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.harmless import is_harmless_action, is_harmless_column_action
-from changegate.schema.migrations.lexer import Kind
 from changegate.schema.migrations.tracker import Entry, Table, Tracker, dotted
 
-_AFTER_THE_TYPE = (
-    "NOT NULL DEFAULT CONSTRAINT PRIMARY UNIQUE REFERENCES CHECK COLLATE GENERATED AS AUTO_INCREMENT "
-    "AUTOINCREMENT IDENTITY COMMENT FIRST AFTER OPTIONS USING ON CHARSET"
-)
-_FILLS_ITSELF = re.compile(r" (DEFAULT(?! NULL )|GENERATED|AS|IDENTITY|AUTO_?INCREMENT|(BIG|SMALL)?SERIAL) ")
 _RUN_TOGETHER = "a comma or a semicolon is missing between two actions"
 _VERBS = ("ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME")
 # In these, `DROP a, b` and `ADD a int, b int` carry the verb on.
@@ -23,7 +20,7 @@ def read_alter(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Entry]]
     """Reads from the table's name on. Gives each action as a statement, with the operations it touched."""
     tracker.recognize()
     cursor.take("IF EXISTS")
-    cursor.take("ONLY")
+    tracker.only = bool(cursor.take("ONLY"))
     named_at = cursor.at
     try:
         path = cursor.path()
@@ -42,8 +39,10 @@ def read_alter(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Entry]]
         text, shape, seen = action.source(), action.shape(), len(tracker.touched)
         if re.search(r". (DROP|RENAME|ALTER|MODIFY|CHANGE) (COLUMN|TO) ", action.outline()):
             raise Unreadable(_RUN_TOGETHER)
+        tracker.database.cascade = shape.endswith(" CASCADE")
         if is_harmless_action(shape):
             verb, of_constraints = action.peek(), True
+            _define(action, path, tracker)
         elif action.peek() in (*_VERBS, "SET", "SWAP") or verb not in _CARRIES_VERB:
             verb, of_constraints = action.peek(), False
             action.at += 1
@@ -60,6 +59,12 @@ def read_alter(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Entry]]
                 path = _act(verb, action, path, tracker)
         clauses.append((f"{head} {text}", tracker.touched[seen:]))
     return clauses
+
+
+def _define(action: Cursor, path: Path, tracker: Tracker) -> None:
+    if table := tracker.definition(tracker.table(path)):
+        with suppress(Unreadable):  # it is harmless all the same
+            tables.alter_table(action, tracker.database, table, tracker.schema)
 
 
 def _act(verb: str, action: Cursor, path: Path, tracker: Tracker) -> Path:
@@ -120,14 +125,17 @@ def _rename(action: Cursor, path: Path, tracker: Tracker) -> Path:
 
 def _add(item: Cursor, table: Table, name: Name, tracker: Tracker, *, if_absent: bool) -> None:
     outline = _definition_outline(item)
-    type_ = _type(item)
+    if defined := tracker.definition(table):
+        with suppress(Unreadable):  # the column is in by then, and only a constraint is missed
+            tables.add_column(item, tracker.database, defined, name.text, tracker.schema)
+    type_ = type_of(item)
     item.at = len(item.tokens)
     tracker.add_column(
         table,
         name,
         type_,
-        not_null=" NOT NULL " in outline or " PRIMARY KEY " in outline,
-        has_default=bool(_FILLS_ITSELF.search(outline)),
+        not_null=is_not_null(outline),
+        has_default=fills_itself(outline),
         if_absent=if_absent,
     )
 
@@ -135,16 +143,18 @@ def _add(item: Cursor, table: Table, name: Name, tracker: Tracker, *, if_absent:
 def _alter_column(item: Cursor, table: Table, name: Name, tracker: Tracker) -> None:
     _definition_outline(item)
     if is_harmless_column_action(item.shape()):
-        if default := item.take("SET DEFAULT", "DROP DEFAULT"):
-            tracker.amend_added(table, name, has_default=default == "SET DEFAULT")
+        if item.take("DROP DEFAULT", "DROP IDENTITY", "DROP EXPRESSION", "SET DEFAULT NULL"):
+            tracker.drop_default(table, name)
+        elif item.take("SET DEFAULT", "ADD GENERATED"):
+            tracker.set_default(table, name, tables.called_in(item))
         elif item.take("DROP NOT NULL"):
-            tracker.amend_added(table, name, not_null=False)
+            tracker.drop_not_null(table, name)
         item.at = len(item.tokens)
     elif item.take("SET NOT NULL", "NOT NULL"):
         item.finish()
         tracker.set_not_null(table, name)
     elif item.take("SET DATA TYPE", "SET TYPE", "TYPE"):
-        type_ = _type(item, needed=True)
+        type_ = type_of(item, needed=True)
         if item.take("COLLATE"):
             item.until("USING")
         using = item.until().source() if item.take("USING") else None
@@ -160,9 +170,11 @@ def _alter_column(item: Cursor, table: Table, name: Name, tracker: Tracker) -> N
 
 def _redefine(item: Cursor, table: Table, name: Name, tracker: Tracker) -> None:
     outline = _definition_outline(item)
-    tracker.change_type(table, name, _type(item, needed=True), None, restated=True)
+    tracker.change_type(table, name, type_of(item, needed=True), None, restated=True)
     if " NOT NULL " in outline:
         tracker.set_not_null(table, name, restated=True)
+    if item.dialect == "mysql":  # which forgets all that is not stated again
+        tracker.redefine(table, name, not_null=is_not_null(outline), has_default=fills_itself(outline))
     item.at = len(item.tokens)
 
 
@@ -171,22 +183,3 @@ def _definition_outline(item: Cursor) -> str:
     if re.search(r". (DROP|RENAME|ALTER|MODIFY|ADD) \S", outline):
         raise Unreadable(_RUN_TOGETHER)
     return outline
-
-
-def _type(item: Cursor, *, needed: bool = False) -> str:
-    """As written, but on one line and without comments."""
-    tokens = item.until(*_AFTER_THE_TYPE.split()).tokens
-    if needed and (not tokens or tokens[0].kind not in (Kind.WORD, Kind.QUOTED)):
-        raise Unreadable("the column's new type is missing, or is a placeholder")
-    written = ""
-    for index, token in enumerate(tokens):
-        if (
-            token.key == "CHARACTER"
-            and index > 0
-            and tokens[-1] is not token
-            and tokens[index + 1].key == "SET"
-        ):
-            break
-        spaced = index > 0 and tokens[index - 1].end < token.start
-        written += " " * spaced + item.text[token.start : token.end]
-    return written

@@ -33,7 +33,7 @@ _IDIOMS = (
 
 def runs_a_string(cursor: Cursor) -> bool:
     return cursor.peek() == "DO" or bool(
-        re.match(r"EXEC(UTE)? (IMMEDIATE |SP_EXECUTESQL )?[('@]", cursor.shape())
+        re.match(r"EXEC(UTE)? (IMMEDIATE |SP_EXECUTESQL )?([('@]|FORMAT \()", cursor.shape())
     )
 
 
@@ -46,4 +46,15 @@ def sql_run_by(cursor: Cursor) -> str | None:
     for statement, text in _IDIOMS:
         if re.fullmatch(statement, shape) and (found := re.fullmatch(text, strings, re.I | re.S)):
             return found[1]
-    return None
+    return _formatted(cursor) if re.fullmatch(r"EXECUTE FORMAT \( ' , .*", shape) else None
+
+
+def _formatted(cursor: Cursor) -> str | None:
+    """format() quotes what it puts in for %I and %L. A bare %s could be anything, unless it names a table."""
+    cursor = cursor.over(cursor.rest[2:])
+    template = cursor.bracketed().string()
+    if cursor.peek() not in ("", "USING", "INTO"):
+        return None
+    sql = re.sub(r"%(\d+\$)?I|(?<=\b[Oo][Nn] )%(\d+\$)?s(?=\s)", "${name}", template)
+    sql = re.sub(r"%(\d+\$)?L", "''", sql)
+    return None if "%" in sql.replace("%%", "") else sql.replace("%%", "%")

@@ -66,6 +66,10 @@ class Cursor:
         """The words that are left outside brackets, with a space at both ends."""
         return f" {' '.join(token.key for depth, token in with_depth(self.rest) if depth == 0)} "
 
+    def words(self) -> frozenset[str]:
+        """The names and symbols that are left, in lower case."""
+        return frozenset(token.value.lower() for token in self.rest if token.kind is not Kind.STRING)
+
     def source(self) -> str:
         return self.text[self.rest[0].start : self.rest[-1].end] if self.rest else ""
 

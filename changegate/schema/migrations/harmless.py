@@ -1,10 +1,12 @@
 """The statements and ALTER actions known to leave every table's name, columns and types alone."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
+from importlib.resources import files
 
 from changegate.schema.migrations.cursor import Cursor
-from changegate.schema.migrations.lexer import Kind
+from changegate.schema.migrations.lexer import Kind, Token
 
 # Objects that hold no columns of their own.
 _ASIDE = (
@@ -30,7 +32,7 @@ _STATEMENTS = (
     rf"ALTER {_ASIDE} .+",
     r"ALTER (TYPE|DOMAIN) \S+ (ADD VALUE|RENAME TO|OWNER TO|(ADD|DROP) CONSTRAINT|(SET|DROP) DEFAULT)\b.*",
     r"ALTER (SCHEMA|DATABASE) (\S+ )?(OWNER TO|SET|(DEFAULT )?(CHARACTER SET|COLLATE)) .+",
-    r"DROP (INDEX|TRIGGER|POLICY|SEQUENCE) .+",
+    r"DROP (INDEX|TRIGGER|POLICY|RULE|SEQUENCE) .+",
     # CASCADE would take the columns and views that use the object with it.
     rf"DROP ({_ASIDE}|TYPE|DOMAIN|EXTENSION) (?!.*\bCASCADE\b).+",
 )
@@ -54,7 +56,7 @@ _ACTIONS = (
 _COLUMN_ACTIONS = (
     r"SET DEFAULT .+|DROP DEFAULT|DROP NOT NULL|COMMENT '|UNSET .+|SET (IN)?VISIBLE",
     r"(RE)?SET (\( \w+|STATISTICS|STORAGE|COMPRESSION|OPTIONS|TAG|MASKING POLICY|GENERATED|INCREMENT) .+",
-    r"ADD GENERATED .* AS IDENTITY.*|DROP IDENTITY.*|RESTART\b.*",
+    r"ADD GENERATED .* AS IDENTITY.*|DROP (IDENTITY|EXPRESSION).*|RESTART\b.*",
 )
 _PROCEDURES = (r"sp_(add|update|drop)extendedproperty", r"sp_refresh(view|sqlmodule)", "sp_addrolemember")
 _DIRECTIVES = re.compile(
@@ -68,6 +70,8 @@ _SCHEMA_CHANGE = re.compile(
 _BEFORE_A_BRACKET = (
     "SELECT FROM WHERE IN AS AND OR NOT EXISTS ON USING VALUES OVER FILTER JOIN ANY ALL UNION THEN ELSE "
     "WHEN IF ELSIF BY PERFORM MATERIALIZED CONFLICT TOP VARCHAR NVARCHAR NUMERIC DECIMAL CHAR "
+    "SET GROUP HAVING LIMIT OFFSET LATERAL ARRAY ROW DISTINCT EXCEPT INTERSECT RETURN RETURNING QUERY CASE "
+    "BETWEEN LIKE ILIKE IS SOME SETS CUBE ROLLUP VARYING CHARACTER WHILE ZONE BEGIN LOOP KEY TABLESAMPLE "
 )
 _OTHER_BUILT_INS = (
     "SETVAL NEXTVAL CURRVAL SET_CONFIG CURRENT_SETTING PG_GET_SERIAL_SEQUENCE NOW VERSION DATABASE "
@@ -109,19 +113,42 @@ def calls(cursor: Cursor) -> list[str]:
         for index, token in enumerate(tokens[:-1])
         if token.kind in (Kind.WORD, Kind.QUOTED, Kind.TEMPLATE)
         and tokens[index + 1].key == "("
-        and (index == 0 or tokens[index - 1].key not in ("INTO", "AS", "WITH"))
+        and not _labels_columns(tokens, index)
     ]
 
 
-def is_built_in(function: str) -> bool:
-    return function in _built_ins()
+def _labels_columns(tokens: Sequence[Token], index: int) -> bool:
+    """A table, an alias, a type or a CTE, with a list in brackets."""
+    start = index
+    while start > 1 and tokens[start - 1].key == ".":
+        start -= 2
+    if start and tokens[start - 1].key in ("INTO", "AS", "WITH", "RECURSIVE", "ORDINALITY"):
+        return True
+    before = [token.key for token in tokens[max(0, start - 2) : start]]
+    if before == [":", ":"]:
+        return True
+    listed = (
+        " ".join(token.key for token in tokens[index + 1 : index + 200])
+        if before[-1:] in ([")"], [","])
+        else ""
+    )
+    names = re.match(r"\( [\w\"]+( , [\w\"]+)* \)( AS (NOT |MATERIALIZED |\())?", listed)
+    return bool(names and (names[2] or before[-1] == ")"))
+
+
+def is_built_in(function: str, dialect: str) -> bool:
+    return function in _built_ins(dialect)
 
 
 @cache
-def _built_ins() -> frozenset[str]:
-    from sqlglot.parser import Parser
+def _built_ins(dialect: str) -> frozenset[str]:
+    from sqlglot.dialects.dialect import Dialect
 
-    return frozenset((*Parser.FUNCTIONS, *_BEFORE_A_BRACKET.split(), *_OTHER_BUILT_INS.split()))
+    parser = Dialect.get_or_raise(dialect).parser_class
+    listed = files(__package__) / "built_ins" / f"{dialect}.txt"
+    own = re.sub("#.*", "", listed.read_text()).upper() if listed.is_file() else ""
+    words = f"{_BEFORE_A_BRACKET} {_OTHER_BUILT_INS} {own}".split()
+    return frozenset((*parser.FUNCTIONS, *parser.FUNCTION_PARSERS, *words))
 
 
 def _matches(patterns: tuple[str, ...], shape: str) -> bool:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from changegate.model.review import Gap
 from changegate.model.schema import Clause, Migration, Operation, Statement
 from changegate.schema.accept_comments import in_migration
+from changegate.schema.definitions.database import Database
+from changegate.schema.definitions.history import defined_by
 from changegate.schema.migrations.dialects import likely_dialects, require_dialect
 from changegate.schema.migrations.files import (
     Unreadable,
@@ -16,6 +18,7 @@ from changegate.schema.migrations.files import (
     is_rollback,
     sections,
 )
+from changegate.schema.migrations.implied import settle_by_definitions
 from changegate.schema.migrations.rebuilds import is_dump, settle_replacements
 from changegate.schema.migrations.script import Read, Script
 from changegate.schema.migrations.tracker import Entry, Tracker, gap_at
@@ -31,11 +34,16 @@ _CODE = "a migration written in code needs its SQL. Set `migrations.render` for 
 
 
 def read_migrations(
-    files: Sequence[tuple[str, bytes]], dialect: str | None = None, *, rendered: bool = False
+    files: Sequence[tuple[str, bytes]],
+    dialect: str | None = None,
+    *,
+    rendered: bool = False,
+    earlier: Sequence[tuple[str, bytes]] = (),
 ) -> Migration:
     """With no dialect, the files are read in each that they could be in, and the readings must agree.
 
-    `rendered` says that files named as code hold the SQL which that code prints.
+    `rendered` says that files named as code hold the SQL which that code prints. `earlier` are the
+    migrations that have run before, in order.
     """
     dialects = [require_dialect(dialect)] if dialect else []
     texts, gaps = _up_sections(files, rendered)
@@ -43,7 +51,8 @@ def read_migrations(
     if len(dialects) > 1 and sum(len(text) for _, text in texts) > MAX_UNDECIDED:
         ask = f"over {MAX_UNDECIDED:,} characters, the dialect must be named. {_HOW} ({', '.join(dialects)})"
         return Migration(gaps=(gap_at(texts[0][0], 1, ask), *gaps))
-    readings = [_read(texts, candidate) for candidate in dialects]
+    before = defined_by(earlier, dialects[0] if len(dialects) == 1 else None)
+    readings = [_read(texts, candidate, before) for candidate in dialects]
     whole = [migration for migration, broken in readings if not broken] or [readings[0][0]]
     migration = whole[0] if len(dialects) == 1 else _agreed(whole)
     sources = _sources(files) if any(not found.on_new_table for found in migration.operations) else {}
@@ -98,9 +107,9 @@ def _up_sections(
     return texts, gaps
 
 
-def _read(texts: list[tuple[str, str]], dialect: str) -> tuple[Migration, bool]:
+def _read(texts: list[tuple[str, str]], dialect: str, before: Database) -> tuple[Migration, bool]:
     """Also says whether quotes or comments were left open."""
-    tracker = Tracker(dialect)
+    tracker = Tracker(dialect, before.copy())
     reads: list[Read] = []
     broken = False
     for name, text in texts:
@@ -108,7 +117,8 @@ def _read(texts: list[tuple[str, str]], dialect: str) -> tuple[Migration, bool]:
         script = Script(text, tracker)
         reads += script.read()
         broken |= script.broken
-    settle_replacements(tracker, {name for name, text in texts if is_dump(text)})
+    settle_replacements(tracker, before, {name for name, text in texts if is_dump(text)})
+    settle_by_definitions(tracker, before)
     standing = {entry: index for index, entry in enumerate(e for e in tracker.entries if not e.undone)}
 
     def indexes(entries: Iterable[Entry]) -> tuple[int, ...]:

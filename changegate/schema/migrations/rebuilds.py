@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterator
 
 from changegate.model.schema import Op
+from changegate.schema.definitions.database import Database
+from changegate.schema.definitions.tables import named
 from changegate.schema.migrations.cursor import Cursor, Name
 from changegate.schema.migrations.files import Unreadable
-from changegate.schema.migrations.tracker import Table, Tracker, dotted
+from changegate.schema.migrations.implied import record_differences
+from changegate.schema.migrations.tracker import Replacement, Table, Tracker, dotted
 
 _DUMP = re.compile(r"^-- (MySQL dump|MariaDB dump|PostgreSQL database dump|phpMyAdmin SQL Dump)", re.M)
+_UNKNOWN_COLUMNS = "the migrations do not show which columns it had and has. Compare the two"
 
 
 def is_dump(text: str) -> bool:
@@ -21,6 +25,8 @@ def note_copy(cursor: Cursor, tracker: Tracker) -> None:
         cursor.expect("INSERT INTO")
         target = tracker.table(cursor.path())
         columns = [item.name() for item in cursor.bracketed().items()] if cursor.peek() == "(" else []
+        target.filled |= cursor.peek() in ("SELECT", "WITH")
+        target.filled_columns |= {column.text.lower() for column in columns}
         cursor.expect("SELECT")
         values = cursor.until("FROM").items()
         cursor.expect("FROM")
@@ -37,13 +43,18 @@ def _plain_copies(values: list[Cursor], columns: list[Name]) -> Iterator[tuple[N
             yield value.name(), column
 
 
-def settle_replacements(tracker: Tracker, dumps: set[str]) -> None:
-    """The old table's columns are not in the files, so what a replacement drops can only be a gap."""
+def settle_replacements(tracker: Tracker, before: Database, dumps: set[str]) -> None:
+    """Where no earlier migration gives the old columns, what a replacement drops can only be a gap."""
     reported_dumps: set[str] = set()
     for replacement in tracker.replacements:
         old, new = replacement.old, replacement.new
         tracker.file, tracker.line = replacement.file, replacement.line
         in_dump = replacement.file in dumps
+        if not in_dump and _compare_definitions(replacement, tracker, before):
+            continue
+        if replacement.in_place:
+            tracker.gap(f"{dotted(old.origin)} is replaced, and {_UNKNOWN_COLUMNS}")
+            continue
         if old.dropped and (old in new.copied or old.view or in_dump):
             scaffolding = (new.renamed, new.created) if new.created and not in_dump else ()
             for entry in (old.dropped, old.renamed, *scaffolding):
@@ -52,8 +63,7 @@ def settle_replacements(tracker: Tracker, dumps: set[str]) -> None:
             _record_renames(tracker, old, new.copied.get(old, []))
         if not in_dump:
             tracker.gap(
-                f"{dotted(old.origin)} is replaced by another of the same name, and the file does not say "
-                "which columns it had. Compare them with the new ones yourself"
+                f"{dotted(old.origin)} is replaced by another of the same name, and {_UNKNOWN_COLUMNS}"
             )
         elif replacement.file not in reported_dumps:
             reported_dumps.add(replacement.file)
@@ -61,6 +71,37 @@ def settle_replacements(tracker: Tracker, dumps: set[str]) -> None:
                 "this dump drops each table before it creates it, and does not say which columns they had. "
                 "It is safe only on an empty database. Else dump without DROP statements"
             )
+
+
+def _compare_definitions(replacement: Replacement, tracker: Tracker, before: Database) -> bool:
+    """Records what the replacement amounts to. False where the definitions do not show that."""
+    old, new = replacement.old, replacement.new
+    key = named(old.origin, ())[0]
+    had, has = before.find(key), tracker.database.find(key)
+    if not had:
+        # PostgreSQL lets no replacement take a view's column away. A repeatable script is its own past.
+        repeatable = replacement.file.rpartition("/")[2].startswith("R__")
+        is_view = bool(has and has.view and tracker.dialect == "postgres")
+        return replacement.in_place and is_view and before.files > 0 and not repeatable
+    if had.open or (has and has.open) or not (old.dropped or replacement.in_place):
+        return False
+    if not has or not (old.view or has.view or new.filled):
+        return not replacement.in_place  # its rows are gone, so the drop stands
+    for entry in (old.dropped, old.renamed, new.renamed, new.created) if old.dropped else ():
+        if entry:
+            entry.undone = True
+    copies = {source.text.lower(): target.text.lower() for source, target in new.copied.get(old, [])}
+    filled = new.filled_columns if old in new.copied else set()
+    pairs = []
+    for column in had.columns:
+        name = column.name.lower()
+        heir = has.column(name) or has.column(copies.get(name, ""))
+        keeps_values = heir and (not filled or heir.name.lower() in filled or heir.generated_from)
+        pairs.append((column, heir if keeps_values else None))
+    taken = {heir.name.lower() for _, heir in pairs if heir} | {column.name.lower() for column in had.columns}
+    added = [column for column in has.columns if column.name.lower() not in taken]
+    record_differences(tracker, old, pairs, added, rebuilt=True)
+    return True
 
 
 def _record_renames(tracker: Tracker, old: Table, copies: list[tuple[Name, Name]]) -> None:

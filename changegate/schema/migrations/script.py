@@ -4,7 +4,9 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
+from changegate.schema.definitions.objects import Place
 from changegate.schema.migrations.built_sql import runs_a_string, sql_run_by
+from changegate.schema.migrations.calls import defining_routines, refuse_unknown_calls
 from changegate.schema.migrations.cursor import Cursor
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.harmless import (
@@ -15,8 +17,9 @@ from changegate.schema.migrations.harmless import (
 from changegate.schema.migrations.lexer import Kind, Token
 from changegate.schema.migrations.scope import new_scope
 from changegate.schema.migrations.split import Unit, split
-from changegate.schema.migrations.statements import RUNS_ON, read_statement, refuse_unknown_calls
+from changegate.schema.migrations.statements import RUNS_ON, read_statement
 from changegate.schema.migrations.tracker import Entry, Tracker
+from changegate.schema.sql.limits import OverLimit
 
 MAX_BLOCK_DEPTH = 8
 
@@ -41,13 +44,15 @@ class Read:
 
 
 class Script:
-    def __init__(self, text: str, tracker: Tracker, first_line: int = 1, depth: int = 0) -> None:
+    def __init__(
+        self, text: str, tracker: Tracker, first_line: int = 1, depth: int = 0, *, one_line: bool = False
+    ) -> None:
         self.text = text
         self.tracker = tracker
         self.first_line = first_line
         self.depth = depth
         self.broken = False  # its quotes or comments do not pair up in this dialect
-        self._line_ends = [match.start() for match in re.finditer("\n", text)]
+        self._line_ends = [] if one_line else [match.start() for match in re.finditer("\n", text)]
         self._declaring = False
 
     def read(self) -> list[Read]:
@@ -58,7 +63,11 @@ class Script:
         except Unreadable as fault:
             self.broken = True
             self.tracker.line = self._line(fault.offset or 0)
+            self.tracker.unread.append(Place(self.tracker.file, self.tracker.line))
             self.tracker.gap(f"{fault.reason}, so the rest was not read")
+        except OverLimit as limit:
+            self.tracker.unread.append(Place(self.tracker.file, self.tracker.line))
+            self.tracker.gap(f"{limit}, so the rest was not read. Split it")
         return found
 
     def _line(self, offset: int) -> int:
@@ -78,6 +87,7 @@ class Script:
                 self._statement(tokens, read)
             except Unreadable as fault:
                 written = " ".join(self.text[tokens[0].start : tokens[-1].end][:200].split())
+                tracker.unread.append(Place(tracker.file, tracker.line))
                 tracker.gap(f"{fault.reason} ({written[:80]}{'…' * (len(written) > 80)})")
             recognized.append(tracker.recognized)
         read.entries, read.recognized = tracker.touched, all(recognized)
@@ -105,6 +115,8 @@ class Script:
                 tracker.recognize()
                 return
             tracker.line = self._line(cursor.rest[0].start)
+        tracker.database.place = Place(tracker.file, tracker.line)
+        tracker.database.conditional, tracker.only = tracker.conditional, False
         if runs_a_string(cursor):
             read.procedural = True
             self._block(cursor)
@@ -112,7 +124,22 @@ class Script:
             tracker.scope, read.sets_scope = scope, True
             tracker.recognize()
         else:
-            read.clauses = read_statement(cursor, tracker)
+            read.clauses = read_statement(cursor.over(cursor.rest), tracker)
+            self._follow_calls(cursor)
+
+    def _follow_calls(self, cursor: Cursor) -> None:
+        """A routine that makes triggers or indexes is read as if its body stood in the call's place."""
+        tracker, line, outer = self.tracker, self.tracker.line, self.tracker.arguments
+        for routine in defining_routines(cursor, tracker):
+            if self.depth >= MAX_BLOCK_DEPTH:
+                raise Unreadable(f"blocks nest deeper than the limit of {MAX_BLOCK_DEPTH}")
+            tracker.arguments = tuple(token.value for token in cursor.tokens if token.kind is Kind.STRING)
+            gaps, unread = len(tracker.gaps), len(tracker.unread)
+            Script(routine.body.text, tracker, line, self.depth + 1, one_line=True).read()
+            tracker.arguments = outer
+            if len(tracker.gaps) > gaps:
+                del tracker.gaps[gaps:], tracker.unread[unread:]
+                raise Unreadable(f"{routine.name}() is called, and what it does to the schema cannot be seen")
 
     def _past_control_flow(self, cursor: Cursor, read: Read) -> Cursor:
         """Whatever a branch holds is read as if it ran."""
@@ -123,15 +150,15 @@ class Script:
         while cursor.rest:
             if cursor.peek() == "DECLARE" or (self._declaring and cursor.peek() != "BEGIN"):
                 self._declaring = self.tracker.dialect == "postgres"
-                _skip_inert(cursor, "=", "DEFAULT")
+                _skip_inert(cursor, self.tracker, "=", "DEFAULT")
             elif cursor.take(*_FLOW, "EXCEPTION", "LOOP", "NULL"):
                 self._declaring = False
             elif cursor.take(*_CONDITIONS):
                 self.tracker.conditional = read.procedural = True
-                refuse_unknown_calls(cursor.until("THEN", "LOOP", "DO"))
+                refuse_unknown_calls(cursor.until("THEN", "LOOP", "DO"), self.tracker)
                 cursor.take("THEN", "LOOP", "DO")
             elif cursor.peek() in _INERT or (cursor.peek(1), cursor.peek(2)) == (":", "="):
-                _skip_inert(cursor, cursor.peek(1))
+                _skip_inert(cursor, self.tracker, cursor.peek(1))
             else:
                 break
         return cursor.over(cursor.rest)
@@ -147,9 +174,9 @@ class Script:
         self.tracker.recognized = all(read.recognized for read in inner)
 
 
-def _skip_inert(cursor: Cursor, *value_starts: str) -> None:
+def _skip_inert(cursor: Cursor, tracker: Tracker, *value_starts: str) -> None:
     """Steps over a declaration, an assignment or a message, of which only the value can do anything."""
     if mentions_schema_change(cursor.shape()):
         raise Unreadable(RUNS_ON)
     cursor.until(*value_starts)
-    refuse_unknown_calls(cursor.until())
+    refuse_unknown_calls(cursor.until(), tracker)

@@ -1,13 +1,15 @@
 """Reads one statement: as operations, as harmless, or not at all."""
 
 import re
+from contextlib import suppress
 
+from changegate.schema.definitions.statements import define
+from changegate.schema.definitions.tables import define_table, define_view, named
 from changegate.schema.migrations.alter import read_alter
+from changegate.schema.migrations.calls import refuse_risky_calls, refuse_unknown_calls
 from changegate.schema.migrations.cursor import UNKNOWN, Cursor, Name, Path
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.harmless import (
-    calls,
-    is_built_in,
     is_harmless_procedure,
     is_harmless_statement,
     mentions_schema_change,
@@ -28,8 +30,12 @@ _RELATION = re.compile(
 def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Entry]]]:
     """Gives the actions of an ALTER. Raises Unreadable for what cannot be vouched for."""
     shape = cursor.shape()
+    tracker.database.cascade = shape.endswith(" CASCADE")
+    known = False
+    with suppress(Unreadable):  # whether it is harmless is decided below
+        known = define(cursor.over(cursor.tokens), tracker.database, tracker.schema, tracker.arguments)
     if is_routine(list(cursor.tokens)):
-        _note_routine(cursor, tracker)
+        _refuse_run_on(cursor)
         tracker.recognize()
         return []
     cursor.outline()  # refuses brackets that do not match
@@ -60,23 +66,18 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
         tracker.recognize()
     elif procedure and is_harmless_procedure(procedure[0]):
         tracker.recognize()
-    elif cursor.peek() in ("SELECT", "WITH", "PERFORM", "VALUES", "("):
-        refuse_unknown_calls(cursor)
+    elif cursor.peek() in ("SELECT", "WITH", "PERFORM", "VALUES", "(") or re.fullmatch(
+        r"CALL \S+ \(.*", shape
+    ):
+        refuse_unknown_calls(cursor, tracker)
         tracker.recognize()
-    elif is_harmless_statement(shape):
+    elif is_harmless_statement(shape) or (known and cursor.peek() == "DROP"):
         if cursor.peek() == "INSERT":
             note_copy(cursor, tracker)
         tracker.recognize()
     else:
         raise Unreadable(UNKNOWN)
     return []
-
-
-def refuse_unknown_calls(cursor: Cursor) -> None:
-    if cursor.dialect == "tsql":
-        return  # its functions can change nothing
-    if unknown := next((name for name in calls(cursor) if not is_built_in(name)), None):
-        raise Unreadable(f"{unknown.lower()}() is called, and what it does to the schema cannot be seen")
 
 
 def _refuse_hidden_changes(cursor: Cursor, inner: str, tracker: Tracker) -> None:
@@ -90,22 +91,19 @@ def _refuse_hidden_changes(cursor: Cursor, inner: str, tracker: Tracker) -> None
     ):
         raise Unreadable(RUNS_ON)
     if verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "SET"):
-        if tracker.risky_routines and tracker.risky_routines.intersection(calls(cursor)):
-            raise Unreadable("this statement calls a routine that changes the schema")
+        refuse_risky_calls(cursor, tracker)
         target = " ".join(token.value for token in cursor.tokens[1:5]).lower()
         if re.search(r"\b(pg_catalog|pg_attribute|pg_class|sqlite_master|sqlite_schema)\b", target):
             raise Unreadable("this statement edits the system catalog")
 
 
-def _note_routine(cursor: Cursor, tracker: Tracker) -> None:
+def _refuse_run_on(cursor: Cursor) -> None:
     """Defining a routine changes no table; calling it may."""
     cursor.until("FUNCTION", "PROCEDURE", "PROC", "TRIGGER", "MACRO")
     cursor.at += 1
     after_the_body = re.split(r"\bEND\b", cursor.shape())[-1]
     if cursor.dialect != "tsql" and mentions_schema_change(after_the_body):
         raise Unreadable(RUNS_ON)
-    if mentions_schema_change(cursor.source()):
-        tracker.risky_routines.update(calls(cursor)[:1])
 
 
 def _create(cursor: Cursor, tracker: Tracker, modifiers: list[str], *, view: bool) -> None:
@@ -120,7 +118,14 @@ def _create(cursor: Cursor, tracker: Tracker, modifiers: list[str], *, view: boo
     if not cursor.rest:
         raise Unreadable("the statement ends after the name")
     temporary = bool({"TEMP", "TEMPORARY", "VOLATILE"}.intersection(modifiers)) or path[-1].text[0] == "#"
-    tracker.create(path, view=view, temporary=temporary, replace=replace, if_absent=if_absent)
+    table = tracker.create(path, view=view, temporary=temporary, replace=replace, if_absent=if_absent)
+    key, name = named(table.present, ())
+    table.filled |= " AS " in cursor.outline()
+    if not temporary and (
+        replace or not (if_absent or tracker.conditional) or key not in tracker.database.relations
+    ):
+        with suppress(Unreadable):  # its columns then stay unknown
+            (define_view if view else define_table)(cursor, tracker.database, key, name, tracker.schema)
 
 
 def _drop(cursor: Cursor, tracker: Tracker, *, view: bool) -> None:

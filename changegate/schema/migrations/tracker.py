@@ -5,10 +5,14 @@ from typing import Any
 
 from changegate.model.review import Gap
 from changegate.model.schema import Op, Operation
+from changegate.schema.definitions.database import VIEW, Database
+from changegate.schema.definitions.objects import Key, Place, RelationDef
+from changegate.schema.definitions.tables import named
 from changegate.schema.migrations.cursor import Name, Path
 from changegate.schema.migrations.files import Unreadable
 
 _DEFAULT_SCHEMAS = ("public", "dbo", "main")
+MAX_FOLLOWED = 2_000_000
 
 
 def gap_at(file: str, line: int, reason: str) -> Gap:
@@ -36,6 +40,7 @@ class Column:
     origin: Name
     added: Entry | None = None
     renamed: Entry | None = None
+    lost_default: Entry | None = None
     not_null: bool = False
     has_default: bool = False
 
@@ -43,6 +48,7 @@ class Column:
 @dataclass(eq=False)
 class Table:
     origin: Path
+    present: Path
     new: bool = False
     temporary: bool = False
     view: bool = False
@@ -52,6 +58,8 @@ class Table:
     dropped: Entry | None = None
     # For each table that its rows came from: the columns there and here.
     copied: dict["Table", list[tuple[Name, Name]]] = field(default_factory=dict)
+    filled: bool = False  # by a query
+    filled_columns: set[str] = field(default_factory=set)  # empty: the query lists none, and so fills all
 
 
 @dataclass(frozen=True)
@@ -62,27 +70,54 @@ class Replacement:
     new: Table
     file: str
     line: int
+    in_place: bool = False  # by CREATE OR REPLACE
 
 
 class Tracker:
-    def __init__(self, dialect: str) -> None:
+    def __init__(self, dialect: str, database: Database | None = None) -> None:
+        """`database` holds what earlier migrations have defined, and is changed along with the statements."""
         self.dialect = dialect
+        self.database = database or Database()
+        self.database.dialect = dialect
+        self.unread: list[Place] = []  # the statements that no reader understood
+        self.only = False  # the ALTER in hand leaves child tables alone
+        self.arguments: tuple[str, ...] = ()  # the strings passed to the routine whose body is in hand
         self.entries: list[Entry] = []
         self.gaps: list[Gap] = []
         self.replacements: list[Replacement] = []
         self.touched: list[Entry] = []  # by the statement in hand
         self.recognized = False  # the statement in hand, by one of the readers
-        self.risky_routines: set[str] = set()  # defined here, with a schema change in their body
         self.file, self.line = "", 1
         self.scope: Path = ()  # the default database and schema
         self.conditional = False  # the statement in hand may not run
+        self._followed = 0
         self._tables: dict[tuple[str, ...], Table] = {}  # by present name
         self._vacated: dict[tuple[str, ...], Table] = {}
 
     def start_file(self, name: str) -> None:
         """Each file may get a session of its own."""
         self.file, self.scope = name, ()
+        self.database.start_file()
         self._tables = {key: table for key, table in self._tables.items() if not table.temporary}
+
+    @property
+    def schema(self) -> Key:
+        """Where a bare name is looked up first."""
+        return tuple(name.text for name in self.scope[-1:] if not name.placeholder)
+
+    def definition(self, table: Table) -> RelationDef | None:
+        """None for a temporary table."""
+        if table.temporary:
+            return None
+        on_the_path = self.scope and self.database.find(named(table.present[-1:], ())[0])
+        key, name = named(table.present, ())
+        return self.database.relations.get(key) or on_the_path or self.database.ensure(key, name)
+
+    def spend(self, characters: int) -> None:
+        """Routines that call one another could make a short file take long."""
+        self._followed += characters
+        if self._followed > MAX_FOLLOWED:
+            raise Unreadable(f"the routines that are called hold over {MAX_FOLLOWED:,} characters in all")
 
     def recognize(self) -> None:
         """A reader vouches for the statement in hand. Without this, or a gap, it counts as unread."""
@@ -94,7 +129,7 @@ class Tracker:
     def table(self, path: Path) -> Table:
         key = self._key(path)
         if key not in self._tables:
-            self._tables[key] = Table(self._qualified(path))
+            self._tables[key] = Table(self._qualified(path), self._qualified(path))
         return self._tables[key]
 
     def create(self, path: Path, *, view: bool, temporary: bool, replace: bool, if_absent: bool) -> Table:
@@ -105,14 +140,13 @@ class Tracker:
         if known and (if_absent or (replace and known.new)):
             return known
         if replace and not temporary and key not in self._vacated:
-            self.gap(
-                f"{dotted(path)} is replaced, and the file does not say which columns it had. "
-                "Compare them with the new ones yourself"
-            )
-            return self.table(path)
+            old = self.table(path)
+            self.replacements.append(Replacement(old, old, self.file, self.line, in_place=True))
+            return old
         # With IF NOT EXISTS the table may well be an old one, with consumers.
         certain = key in self._vacated or not (if_absent or self.conditional)
-        table = Table(self._qualified(path), new=certain or temporary, temporary=temporary, view=view)
+        origin = self._qualified(path)
+        table = Table(origin, origin, new=certain or temporary, temporary=temporary, view=view)
         if not view:
             table.created = self.record(Op.CREATE_TABLE, table)
             table.created.amend(on_new_table=True)
@@ -126,6 +160,9 @@ class Tracker:
             table.renamed.undone = True
             self.touched.append(table.renamed)
         table.dropped = self.record(Op.DROP_TABLE, table)
+        if defined := self.definition(table):
+            self.database.drops[VIEW if view else "table", defined.key[-1]] = self.database.place
+            self.database.drop(defined)
         self._vacate(path)
 
     def rename_table(self, path: Path, to: Path) -> Path:
@@ -141,6 +178,9 @@ class Tracker:
         quoted = (*table.renamed.operation.quoted, *(name.text for name in to if name.quoted))
         table.renamed.amend(to=dotted(to), to_parts=tuple(name.text for name in to), quoted=quoted)
         table.renamed.undone |= self._key(target) == self._key(table.origin)
+        defined, table.present = self.definition(table), self._qualified(target)
+        if defined:
+            self.database.rename(defined, *named(table.present, ()))
         self._vacate(path)
         self._occupy(self._key(target), table)
         return target
@@ -159,7 +199,9 @@ class Tracker:
     def drop_column(self, table: Table, name: Name) -> None:
         column = self._column(table, name)
         del table.columns[name.folded(self.dialect)]
-        for earlier in (column.added, column.renamed):
+        if defined := self.definition(table):
+            self.database.drop_column(defined, name.text, only=self.only)
+        for earlier in (column.added, column.renamed, column.lost_default):
             if earlier and not self.conditional:
                 earlier.undone = True
                 self.touched.append(earlier)
@@ -169,6 +211,7 @@ class Tracker:
     def rename_column(self, table: Table, name: Name, to: Name) -> None:
         column = self._column(table, name)
         table.columns[to.folded(self.dialect)] = table.columns.pop(name.folded(self.dialect))
+        self._alter(table, name, name=to.text)
         if column.added:
             entry = column.added
             entry.amend(column=to.text)
@@ -184,6 +227,7 @@ class Tracker:
 
     def change_type(self, table: Table, name: Name, type_: str, using: str | None, *, restated: bool) -> None:
         column = self._column(table, name)
+        self._alter(table, name, type=type_)
         if column.added:
             column.added.amend(to=type_)
             self.touched.append(column.added)
@@ -192,13 +236,40 @@ class Tracker:
 
     def set_not_null(self, table: Table, name: Name, *, restated: bool = False) -> None:
         column = self._column(table, name)
+        self._alter(table, name, not_null=True)
         if column.added:
-            self.amend_added(table, name, not_null=True)
+            self._amend_added(table, name, not_null=True)
             self.touched.append(column.added)
         else:
             self.record(Op.SET_NOT_NULL, table, column.origin, restated=restated)
 
-    def amend_added(
+    def drop_not_null(self, table: Table, name: Name) -> None:
+        self._alter(table, name, not_null=False)
+        self._amend_added(table, name, not_null=False)
+
+    def drop_default(self, table: Table, name: Name) -> None:
+        column = self._column(table, name)
+        self._alter(table, name, has_default=False, calls=frozenset())
+        self._amend_added(table, name, has_default=False)
+        if not (column.added or table.new or column.lost_default):
+            column.lost_default = self.record(Op.DROP_DEFAULT, table, column.origin)
+
+    def set_default(self, table: Table, name: Name, calls: frozenset[str]) -> None:
+        column = self._column(table, name)
+        self._alter(table, name, has_default=True, calls=calls)
+        self._amend_added(table, name, has_default=True)
+        if column.lost_default and not self.conditional:
+            column.lost_default.undone, column.lost_default = True, None
+
+    def redefine(self, table: Table, name: Name, *, not_null: bool, has_default: bool) -> None:
+        self._alter(table, name, not_null=not_null, has_default=has_default)
+        self._amend_added(table, name, not_null=not_null, has_default=has_default)
+
+    def _alter(self, table: Table, column: Name, /, **changes: Any) -> None:
+        if defined := self.definition(table):
+            self.database.alter_column(defined, column.text, only=self.only, **changes)
+
+    def _amend_added(
         self, table: Table, name: Name, *, not_null: bool | None = None, has_default: bool | None = None
     ) -> None:
         """Django adds a column with a default and then drops that, which leaves it required."""

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from changegate.schema.sql.limits import Budget
 from changegate.schema.sql.scope import Reading, Scope, Source, Via, origins
 from changegate.schema.sql.shapes import Field, Relation
 
@@ -23,14 +24,16 @@ _BOUND_APART = {"with_", "from_", "joins", "laterals", "expressions"}
 
 
 class QueryBinder:
-    def __init__(self, lookup: Lookup, placeholders: Mapping[str, str]) -> None:
+    def __init__(self, lookup: Lookup, placeholders: Mapping[str, str], budget: Budget) -> None:
         """`placeholders` gives the table name that each masked dbt call renders as."""
         self._lookup = lookup
         self._placeholders = placeholders
+        self._budget = budget
         self._made = 0
         self.readings: list[Reading] = []
 
     def _note(self, node: exp.Expr, via: Via, fields: tuple[Field, ...], meaning: object) -> None:
+        self._budget.columns(len(fields))
         self.readings.append(Reading(node, via, fields, meaning))
 
     def _called(self, identifier: exp.Expr) -> str:
@@ -45,6 +48,7 @@ class QueryBinder:
         if not clause:
             return ctes
         ctes = dict(ctes)
+        self._budget.spend(len(ctes))
         for cte in clause.expressions:
             name = cte.alias.lower()
             if name.startswith(EPHEMERAL):
@@ -78,6 +82,7 @@ class QueryBinder:
     def _line_up(self, node: exp.SetOperation, left: Relation, right: Relation) -> Relation:
         both = left.fields + right.fields
         if node.args.get("by_name"):
+            self._budget.spend(sum(len(right.named(a.name)) for a in left.fields))
             pairs = [(a, b) for a in left.fields for b in right.named(a.name)]
             shared = frozenset((a.origin, b.origin) for a, b in pairs if None in (a.cause, b.cause))
             self._note(first_star(node), Via.UNION, both, shared)
@@ -99,20 +104,8 @@ class QueryBinder:
             self._join(join, scope, ctes)
         for lateral in node.args.get("laterals") or ():
             self._add(lateral, scope, ctes)
-        fields: list[Field] = []
-        is_open = False
-        for item in node.expressions:
-            if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and item.is_star):
-                expanded = self._star(item, scope, ctes)
-                fields += expanded.fields
-                is_open = is_open or expanded.open
-                continue
-            self._expression(item, scope, ctes)
-            fields.append(self._fresh(item.output_name or f"?{self._made}"))
-            if isinstance(item, exp.Alias):
-                scope.aliases.setdefault(fields[-1].name, fields[-1])
-        output = Relation(tuple(fields), is_open)
-        self._note(node, Via.ONLY, output.fields, bool(fields) or is_open)
+        output = self._select_list(node.expressions, scope, ctes)
+        self._note(node, Via.ONLY, output.fields, bool(output.fields) or output.open)
         for key, clause in children(node):
             if key not in _BOUND_APART:
                 self._clause(clause, scope, ctes, output)
@@ -120,6 +113,25 @@ class QueryBinder:
         if (distinct and not distinct.args.get("on")) or (group and group.args.get("all")):
             self._note(first_star(node), Via.DISTINCT, output.fields, frozenset(origins(output.fields)))
         return output
+
+    def _select_list(self, items: list[exp.Expr], scope: Scope, ctes: Ctes) -> Relation:
+        fields: list[Field] = []
+        is_open = False
+        for item in items:
+            if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and item.is_star):
+                expanded = self._star(item, scope, ctes)
+                fields += expanded.fields
+                self._budget.columns(len(fields))
+                is_open = is_open or expanded.open
+                continue
+            self._expression(item, scope, ctes)
+            fields.append(self._fresh(self._name_of(item) or f"?{self._made}"))
+            if isinstance(item, exp.Alias):
+                scope.aliases.setdefault(fields[-1].name, fields[-1])
+        return Relation(tuple(fields), is_open)
+
+    def _name_of(self, item: exp.Expr) -> str:
+        return item.output_name
 
     def _clause(self, clause: exp.Expr, scope: Scope, ctes: Ctes, output: Relation) -> None:
         first = len(self.readings)
@@ -177,9 +189,13 @@ class QueryBinder:
 
     def _add(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> None:
         inner = node.this
-        if isinstance(node, exp.Subquery) and isinstance(inner, exp.Table) and not node.alias:
-            self._add(inner, scope, ctes)  # joins in brackets
+        if _brackets_joins(node) and not node.alias:
+            self._add(inner, scope, ctes)
             relation = None
+        elif _brackets_joins(node):
+            joined = Scope(scope.outer)
+            self._add(inner, joined, ctes)
+            relation = Relation(joined.star(), joined.open)
         elif isinstance(node, exp.Table) and isinstance(inner, exp.Identifier | exp.Dot):
             relation = self._table(node, ctes)
         elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(inner, exp.Query):
@@ -200,6 +216,7 @@ class QueryBinder:
             for pivot in node.args.get("pivots") or ():
                 source = self._pivot(pivot, source, scope, ctes)
             scope.sources.append(source)
+            self._budget.columns(sum(len(known.relation.fields) + 1 for known in scope.sources))
         for join in node.args.get("joins") or ():
             self._join(join, scope, ctes)
 
@@ -240,6 +257,7 @@ class QueryBinder:
             sides = tuple(field for side in (left, right) for _, field in side.local(keys[-1]))
             self._note(key, Via.USING, sides, origins(sides))
         if join.method == "NATURAL":
+            self._budget.spend(sum(len(right.local(a.name)) for a in left.star()))
             pairs = [(a, b) for a in left.star() for _, b in right.local(a.name)]
             keys = [a.name for a, _ in pairs]
             blind = (left.star() if right.open else ()) + (right.star() if left.open else ())
@@ -281,6 +299,7 @@ class QueryBinder:
     def _column(self, node: exp.Column, scope: Scope) -> None:
         parts = node.parts
         names = [self._called(part) for part in parts]
+        self._budget.spend(sum(len(known.relation.named(names[-1])) + 1 for known in scope.sources))
         for position in reversed(range(len(names) - 1)):
             if source := scope.source(names[position]):
                 found = source.relation.named(names[position + 1])
@@ -303,6 +322,17 @@ def children(node: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
         for child in value if isinstance(value, list) else (value,):
             if isinstance(child, exp.Expr):
                 yield key, child
+
+
+def _brackets_joins(node: exp.Expr) -> bool:
+    """`((a JOIN b) JOIN c)`, as databases print a FROM clause. The parser takes each pair for a subquery."""
+    while isinstance(node, exp.Subquery):
+        node = node.this
+        if isinstance(node, exp.Table) or (isinstance(node, exp.Subquery) and node.alias):
+            return True
+        if not isinstance(node, exp.Select) and node.args.get("joins"):
+            return True
+    return False
 
 
 def is_named_table(node: exp.Expr) -> bool:

@@ -1,14 +1,15 @@
 """Parses other people's SQL, whose dialect is a hint at best."""
 
 import logging
+from contextlib import suppress
 from functools import cache
 
-import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import SqlglotError
 
-LONGEST_SQL = 1_000_000  # characters; DataHub cuts stored SQL at about this length
+from changegate.schema.sql.limits import MAX_QUERY_STEPS, PARSING_STEPS, Budget, OverLimit
+
 _PLATFORM_DIALECTS = {"mssql": "tsql", "mariadb": "mysql", "cockroachdb": "postgres", "glue": "athena"}
 
 # sqlglot logs each statement that it does not understand; we report those ourselves.
@@ -31,15 +32,35 @@ def _dialect(name: str | None) -> Dialect:
     return Dialect.get_or_raise(name)
 
 
-def parse(text: str, dialect: str | None) -> list[exp.Expr] | None:
-    """None if it cannot be read."""
-    for candidate in dict.fromkeys((dialect, None)):
-        try:
-            return [statement for statement in sqlglot.parse(text, read=_dialect(candidate)) if statement]
-        # On broken input the parser also fails in ways of its own.
-        except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
-            continue
+def parse(text: str, dialect: str | None, budget: Budget | None = None) -> list[exp.Expr] | None:
+    """None if it cannot be read. With a budget, SQL that is too much work raises OverLimit instead."""
+    allowed = budget or Budget().for_query()
+    try:
+        allowed.spend(len(text) * PARSING_STEPS)
+        for candidate in dict.fromkeys((dialect, None)):
+            # On broken input the parser also fails in ways of its own.
+            with suppress(SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
+                return _parse(text, _dialect(candidate), allowed)
+    except OverLimit:
+        if budget:
+            raise
     return None
+
+
+def _parse(text: str, dialect: Dialect, budget: Budget) -> list[exp.Expr]:
+    """The parser backtracks, which doubles its work at each `JOIN` with no `ON` and each nested `date(`."""
+    tokens = dialect.tokenize(text)
+    types = dialect.parser_class.TYPE_TOKENS
+    weights, doubled, previous = [1], 0, None
+    for token in tokens:
+        if token.token_type in (TokenType.L_PAREN, TokenType.L_BRACKET):
+            weights.append(min(weights[-1] * (2 if previous in types else 1), MAX_QUERY_STEPS))
+        elif token.token_type in (TokenType.R_PAREN, TokenType.R_BRACKET) and len(weights) > 1:
+            weights.pop()
+        doubled, previous = doubled + weights[-1] - 1, token.token_type
+    budget.spend(doubled * PARSING_STEPS)
+    statements = dialect.parser(max_nodes=20_000 + 20 * len(tokens)).parse(tokens, text)
+    return [statement for statement in statements if statement]
 
 
 def offset(node: exp.Expr) -> int | None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from changegate.schema.sql.jinja import Masked, Span, has_jinja, mask, without_clause_macros
-from changegate.schema.sql.parse import LONGEST_SQL, offset, parse
+from changegate.schema.sql.limits import MAX_CHARACTERS, Budget, OverLimit
+from changegate.schema.sql.parse import offset, parse
 from changegate.schema.sql.scope import Reading
 from changegate.schema.sql.shapes import Relation
 from changegate.schema.sql.statements import Binder
@@ -34,13 +35,17 @@ class Query:
     complete: bool  # every branch of its Jinja was parsed
 
     @classmethod
-    def read(cls, text: str, dialect: str | None, *, templated: bool) -> "Query | None":
-        """None if no part of it can be parsed."""
-        if len(text) >= LONGEST_SQL:
+    def read(
+        cls, text: str, dialect: str | None, *, templated: bool, budget: Budget | None = None
+    ) -> "Query | None":
+        """None if no part of it can be parsed. With a budget, SQL past a limit raises OverLimit instead."""
+        if len(text) >= MAX_CHARACTERS:
+            if budget:
+                raise OverLimit(f"its SQL reaches the limit of {MAX_CHARACTERS:,} characters")
             return None
         plain = " " + text[1:] if text.startswith("\ufeff") else text
         jinja = mask(plain) if templated and has_jinja(plain) else Masked([plain])
-        parsed = [_parse(rendering, dialect, jinja) for rendering in jinja.renderings]
+        parsed = [_parse(rendering, dialect, jinja, budget) for rendering in jinja.renderings]
         if all(statements is None for statements in parsed):
             return None
         statements = tuple(statement for found in parsed for statement in found or ())
@@ -58,20 +63,25 @@ class Query:
         self.bind(lambda name: names.setdefault(name, Relation(open=True)))
         return list(names)
 
-    def bind(self, relation_of: Callable[[TableName], Relation]) -> Binding:
+    def bind(self, relation_of: Callable[[TableName], Relation], budget: Budget | None = None) -> Binding:
+        """Raises OverLimit."""
+
         def lookup(parts: tuple[str, ...]) -> Relation:
             named = self.jinja.relations.get(parts[-1])
             return relation_of(TableName(parts) if named is None else TableName(named, by_dbt=True))
 
-        binder = Binder(lookup, {key: names[-1] for key, names in self.jinja.relations.items() if names})
+        placeholders = {key: names[-1] for key, names in self.jinja.relations.items() if names}
+        binder = Binder(lookup, placeholders, budget or Budget().for_query(), self.dialect)
         outputs = [binder.statement(statement) for statement in self.statements]
         return Binding(binder.readings, [output for output in outputs if output is not None])
 
 
-def _parse(rendering: str, dialect: str | None, jinja: Masked) -> list[exp.Expr] | None:
-    statements = parse(rendering, dialect)
+def _parse(
+    rendering: str, dialect: str | None, jinja: Masked, budget: Budget | None
+) -> list[exp.Expr] | None:
+    statements = parse(rendering, dialect, budget)
     if statements is None and jinja.computed:
-        return parse(without_clause_macros(rendering, jinja), dialect)
+        return parse(without_clause_macros(rendering, jinja), dialect, budget)
     return statements
 
 

@@ -29,10 +29,10 @@ class Relation:
 
     @cached_property
     def _by_name(self) -> dict[str, tuple[Field, ...]]:
-        index: dict[str, tuple[Field, ...]] = {}
+        index: dict[str, list[Field]] = {}
         for field in self.fields:
-            index[field.name] = (*index.get(field.name, ()), field)
-        return index
+            index.setdefault(field.name, []).append(field)
+        return {name: tuple(fields) for name, fields in index.items()}
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from changegate.model.schema import Op, Operation
+from changegate.schema.sql.limits import Budget
 from changegate.schema.sql.parse import line_at, offset
 from changegate.schema.sql.query import Binding, Query, TableName, mention
 from changegate.schema.sql.scope import Reading, Via
 from changegate.schema.sql.shapes import Field, Shape
+from changegate.schema.sql.writes import Write, writes
 from changegate.schema.widening import narrows
 
 Shapes = Callable[[TableName], Shape]
@@ -38,6 +40,7 @@ class Use:
     sql: str | None = None
     certain: bool = True
     reading: Reading | None = None  # as it was bound before the change
+    missing: bool = False  # the name means nothing afterwards
 
 
 @dataclass(frozen=True)
@@ -45,26 +48,31 @@ class Comparison:
     uses: tuple[Use, ...]
     outputs: tuple[Shape, ...]
     before: Binding
+    supplies: frozenset[int] = frozenset()  # the operations whose column an insert gives a value
 
 
-def compare(query: Query, shapes: Shapes, operations: Sequence[Operation]) -> Comparison:
+def compare(
+    query: Query, shapes: Shapes, operations: Sequence[Operation], budget: Budget | None = None
+) -> Comparison:
+    """Raises OverLimit."""
     read: list[Shape] = []
 
     def remembered(name: TableName) -> Shape:
         read.append(shapes(name))
         return read[-1]
 
-    before = query.bind(lambda name: remembered(name).before)
-    after = query.bind(lambda name: shapes(name).after)
+    before = query.bind(lambda name: remembered(name).before, budget)
+    after = query.bind(lambda name: shapes(name).after, budget)
+    written = list(writes(query, shapes, operations))
     uses = [
         *differences(query, before, after),
         *_narrow_casts(query, before, operations),
-        *_unfilled(query, shapes, operations),
+        *(_of_write(query, write, write.fault) for write in written if write.fault),
         *_out_of_sight(query, before, [field for shape in read for field in shape.lost]),
     ]
     outputs = tuple(Shape(*pair) for pair in zip(before.outputs, after.outputs, strict=True))
     uses.sort(key=lambda use: (not use.certain, use.line or 0))
-    return Comparison(tuple(uses), outputs, before)
+    return Comparison(tuple(uses), outputs, before, frozenset(w.cause for w in written if not w.fault))
 
 
 def differences(query: Query, before: Binding, after: Binding) -> Iterator[Use]:
@@ -75,7 +83,8 @@ def differences(query: Query, before: Binding, after: Binding) -> Iterator[Use]:
         changed = _that_matter(old, new)
         causes = frozenset(field.cause for field in changed if field.cause is not None)
         if causes:
-            yield _use(query, old, causes, _how(old, new), certain=not old.doubtful)
+            use = _use(query, old, causes, _how(old, new), certain=not old.doubtful)
+            yield replace(use, missing=old.via is Via.TABLE or not new.fields)
 
 
 def _that_matter(old: Reading, new: Reading) -> set[Field]:
@@ -140,20 +149,8 @@ def _narrow_casts(query: Query, before: Binding, operations: Sequence[Operation]
                 yield _use(query, reading, frozenset({cause}), how)
 
 
-def _unfilled(query: Query, shapes: Shapes, operations: Sequence[Operation]) -> Iterator[Use]:
-    """Inserts that leave out a column which now needs a value."""
-    for statement in query.statements:
-        if not (isinstance(statement, exp.Insert) and isinstance(statement.this, exp.Schema)):
-            continue
-        table, listed = statement.this.this, {column.name.lower() for column in statement.this.expressions}
-        for field in shapes(TableName(tuple(part.name.lower() for part in table.parts))).after.fields:
-            if field.cause is None or field.name in listed:
-                continue
-            if operations[field.cause].required or operations[field.cause].op is Op.SET_NOT_NULL:
-                line, sql = line_at(query.text, offset(table) or 0)
-                # A column that becomes NOT NULL may have a default, which the catalog does not show.
-                certain = operations[field.cause].required
-                yield Use(frozenset({field.cause}), "inserts rows without the column", line, sql, certain)
+def _of_write(query: Query, write: Write, how: str) -> Use:
+    return Use(frozenset({write.cause}), how, *line_at(query.text, offset(write.node) or 0), write.certain)
 
 
 def _is_name_in_a_string(node: exp.Expr) -> bool:
