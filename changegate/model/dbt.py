@@ -91,6 +91,7 @@ class DbtEdit(Frozen):
     same_target: bool = True
     functions: tuple[str, ...] = ()  # those that the edit calls and production does too
     passed: tuple[str, ...] = ()  # the nodes that succeeded in the run that wrote the later manifest
+    failed: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 from changegate.config.settings import Config
 from changegate.kinds.protocol import Submission
@@ -74,6 +75,7 @@ def manifest(*, schema="main", adapter="duckdb", macros=None, **nodes):
 
 def write(folder, before, after, files=None):
     """Production's artifacts in prod/, and the project in work/ with `after` laid over `before`."""
+    shutil.rmtree(folder / "work", ignore_errors=True)
     after = {name: node for name, node in (before | after).items() if node is not None}
     columns = {name: {"name": name, "type": kind} for name, kind in RAW.items()}
     catalog = {"nodes": {}, "sources": {"source.p.app.raw": {"columns": columns}}}

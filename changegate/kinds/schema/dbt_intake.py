@@ -19,7 +19,7 @@ from changegate.repo.tree import Tree
 from changegate.review.encoding import text_of
 from changegate.review.words import some
 from changegate.schema.accept_comments import in_model
-from changegate.schema.dbt.artifacts import is_catalog, is_manifest, passed_nodes, stored_columns
+from changegate.schema.dbt.artifacts import is_catalog, is_manifest, statuses, stored_columns
 from changegate.schema.dbt.column_types import NUMBER, family, parsed_type
 from changegate.schema.dbt.comparison import compare
 from changegate.schema.dbt.manifest import Columns, Manifest
@@ -83,9 +83,9 @@ def with_dbt_edit(
     stored = {**present, **before.columns()}
     if tree:
         present |= _seed_columns(old, new, stored, folder, tree)
-    passed = passed_nodes(*after.run_results, new.json) if after.run_results else ()
+    run = statuses(*after.run_results, new.json) if after.run_results else {}
     edit = edit_between(
-        old, new, stored=stored, present=present, folder=folder, migration=migration.operations, passed=passed
+        old, new, stored=stored, present=present, folder=folder, migration=migration.operations, statuses=run
     )
     outcomes = compare(edit, migration.operations)
     operations = [

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -120,11 +121,23 @@ def _stale_files(
     folders = tuple(f"{path_of(str(name))}/" for names in listed for name in names)
     ignored = [line for line in text_of(tree.read(path_of(".dbtignore")) or b"").split() if line[0] != "#"]
     patterns = [p for line in ignored for name in [line.strip("/")] for p in (path_of(name), f"**/{name}")]
+    snapshots = tuple(f"{path_of(str(name))}/" for name in settings.get("snapshot-paths") or ["snapshots"])
     written = (target / "manifest.json").stat().st_mtime
     for path in sorted(paths):
         if (path.startswith(folders) or path == path_of("dbt_project.yml")) and not matches(path, patterns):
             file = work_tree / path
-            is_new = path.endswith(".sql") and path not in known and "/fixtures/" not in path
+            is_new = (
+                path.endswith((".sql", ".py")) and path not in known and _is_a_node(path, tree, snapshots)
+            )
             is_data = path.endswith((".yml", ".yaml", ".csv")) and file.exists()
-            if (is_new and tree.read(path)) or (is_data and file.stat().st_mtime > written):
+            if is_new or (is_data and file.stat().st_mtime > written):
                 yield path
+
+
+def _is_a_node(path: str, tree: Tree, snapshot_folders: tuple[str, ...]) -> bool:
+    content = tree.read(path) or b""
+    if path.endswith(".py"):
+        return b"def model(" in content
+    if path.startswith(snapshot_folders):
+        return bool(re.search(rb"^\{%-?\s*snapshot", content, re.MULTILINE))
+    return bool(content.strip()) and {"fixtures", "generic"}.isdisjoint(path.split("/")[-3:-1])

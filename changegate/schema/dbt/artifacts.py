@@ -61,11 +61,11 @@ def stored_columns(name: str, content: bytes) -> dict[str, tuple[Column, ...]]:
         ) from error
 
 
-def passed_nodes(name: str, content: bytes, manifest: Json) -> tuple[str, ...]:
-    """From run_results.json, if the run that wrote this manifest built or tested anything on real rows."""
+def statuses(name: str, content: bytes, manifest: Json) -> dict[str, str]:
+    """From run_results.json, by unique id, if a `dbt build` on real rows wrote this manifest."""
     run = open_artifact(name, content, "run-results")
     arguments = run.get("args") or {}
     same_run = run["metadata"].get("invocation_id") == manifest["metadata"].get("invocation_id")
     if not same_run or arguments.get("which") != "build" or arguments.get("empty") or arguments.get("sample"):
-        return ()
-    return tuple(r["unique_id"] for r in run.get("results", ()) if r.get("status") in ("pass", "success"))
+        return {}
+    return {str(result.get("unique_id")): str(result.get("status")) for result in run.get("results") or ()}

@@ -7,11 +7,13 @@ from changegate.model.dbt import ProjectNode
 from changegate.schema.dbt.outcome import Outcome
 from changegate.schema.dbt.production import Production
 from changegate.schema.dbt.query_faults import explained
-from changegate.schema.dbt.reading import Parent, Reading, read
+from changegate.schema.dbt.reading import STORED, Parent, Reading, read
 from changegate.schema.dbt.values import Rows, Table, key_of
 from changegate.schema.sql.query import Query
 
-_WORTH_READING = re.compile(r"\{%[-+]?\s*if\b(?!\s+not\s+loop\.)|\bstar\s*\(")
+_BRANCH = re.compile(r"\{%[-+]?\s*if\b(?!\s+not\s+loop\.)")
+_WORTH_READING = re.compile(rf"{_BRANCH.pattern}|\bstar\s*\(")
+_JINJA = re.compile(r"\{[{%](?!\s*config\b).*?[%}]\}", re.DOTALL)
 _MASKED = "___"
 
 
@@ -35,7 +37,9 @@ class Branches:
         readings = (read(q, self._dialect, parents, calls=query.jinja.relations) for q in query.statements)
         return [reading for reading in readings if reading]
 
-    def judge(self, above: list[Outcome], compiled: Reading, earlier: Reading | None) -> Table:
+    def judge(
+        self, above: list[Outcome], compiled: Reading, earlier: Reading | None, *, same_macros: bool
+    ) -> Table:
         """Gives the compiled SQL's table, with what the file adds to it."""
         outcome, table = self._outcome, compiled.table
         lost = {name for parent in above for name in parent.lost}
@@ -51,9 +55,30 @@ class Branches:
             table = table.holding(
                 [*table.values.items(), *(item for item in new.items() if item[0] in arriving)]
             )
-        if outcome.edited and earlier and self._before and len(self._before) + len(self._after) > 2:
-            return self._with_unseen_edits(table, earlier.table)
-        return table
+        if not (outcome.earlier and earlier and self._before and _BRANCH.search(outcome.node.raw)):
+            return table
+        tags = [set(_JINJA.findall(node.raw)) for node in (outcome.earlier, outcome.node)]
+        if (
+            _is_incremental_run(earlier) != _is_incremental_run(compiled)
+            and same_macros
+            and tags[0] <= tags[1]
+        ):
+            table = self._without_the_branch(table, earlier.table)
+        return self._with_unseen_edits(table, earlier.table) if outcome.edited else table
+
+    def _without_the_branch(self, table: Table, earlier: Table) -> Table:
+        """One manifest has the incremental branch and one has not, so the files say what is the same."""
+        old, new = self._before[0].table, self._after[0].table
+        if old.rows != new.rows:
+            return table
+        by_key = {value.key: name for name, value in old.values.items()}
+
+        def was(name: str) -> str:
+            key = new.values[name].key if name in new.values else 0
+            return name if name in old.values and old.values[name].key == key else by_key.get(key, "")
+
+        values = ((name, earlier.values.get(was(name), value)) for name, value in table.values.items())
+        return replace(table.holding(values), rows=earlier.rows, unique=earlier.unique)
 
     def _with_unseen_edits(self, table: Table, earlier: Table) -> Table:
         pairs = [(old.table, new.table) for old, new in zip(self._before, self._after, strict=False)]
@@ -72,3 +97,7 @@ class Branches:
             (name, value.through("another branch") if name in same and differs(name) else value)
             for name, value in table.values.items()
         )
+
+
+def _is_incremental_run(reading: Reading) -> bool:
+    return any(STORED in origins for origins in reading.evaluation.unlisted.values())

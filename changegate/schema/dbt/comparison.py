@@ -51,11 +51,30 @@ class _Comparison:
             key: Outcome(n, n, edited=True, removed=True, causes=frozenset({key}))
             for key, n in self._gone.items()
         }
-        passed = set(edit.passed)
         for outcome in self.outcomes.values():
             outcome.faults = list(dict.fromkeys((*outcome.faults, *self._lost_tables(outcome))))
+        self._heed_the_run()
+
+    def _heed_the_run(self) -> None:
+        """Where `dbt build` wrote the manifest, its results outrank a doubt."""
+        passed, failed, tried = set(self._edit.passed), set(self._edit.failed), set[str]()
+        for key, outcome in self.outcomes.items():
+            node = outcome.node
+            # A node may have run on production's copy of a parent that the run left out.
+            above = (
+                parent for parent in node.parents if parent in self.outcomes and self.outcomes[parent].is_felt
+            )
+            if tried.issuperset(above) and (
+                key in passed or node.kind == "source" or node.materialized == "ephemeral"
+            ):
+                tried.add(key)
+            if key in failed and not any(fault.certain for fault in outcome.faults):
+                outcome.how, outcome.faults = (
+                    BY_RUN,
+                    [Fault("failed in the `dbt build` that wrote the manifest")],
+                )
             # A fresh build says nothing of the rows that production has stored.
-            if outcome.node.id in passed and not outcome.node.on_schema_change and not outcome.unreadable:
+            elif key in passed and key in tried and not (node.on_schema_change or outcome.unreadable):
                 outcome.how = BY_RUN if outcome.faults or outcome.gaps else outcome.how
                 outcome.faults = [fault for fault in outcome.faults if fault.certain]
                 outcome.gaps, outcome.unconfirmed = [], {}
@@ -123,7 +142,7 @@ class _Comparison:
             outcome.gaps.append(query_faults.why_unread(earlier, "production's manifest"))
         query_faults.judge(outcome, above, after, before, self._before, self._edit.functions)
         branches = Branches(outcome, self._dialect, parents, self._before)
-        table = branches.judge(above, after, before)
+        table = branches.judge(above, after, before, same_macros=not self._edit.macros)
         if query_faults.judge_introspection(outcome, above, after, follows_star=branches.follows_star):
             table = table.with_other_contents("queried") if node.queries else table
         if node.kind == "test":

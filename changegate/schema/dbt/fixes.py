@@ -94,6 +94,8 @@ class Fixes:
     def _keep(self, file: RepoFile, text: str) -> None:
         if self._held_back:
             raise Unsafe(self._held_back)
+        if text == file.text:
+            raise Unsafe("the place that names it could not be found in the file")
         if file.path in self._files:
             raise Unsafe("its file holds another node that is edited too")
         self._files[file.path] = rewritten(file, text, self._evidence)
@@ -172,7 +174,7 @@ def _in_config(text: str, outcome: Outcome) -> Iterator[Splice]:
     """The node's own renamed columns, in settings such as `unique_key`."""
     settings = {setting.name for setting in outcome.node.settings}
     for span in mask(text).configured:
-        if settings.intersection(re.findall(r"(\w+)\s*=(?=\s*['\"\[{])", text[: span[0]])[-1:]):
+        if settings.intersection(re.findall(r"(\w+)\s*=(?=\s*['\"\[{])", text[: span[0] + 1])[-1:]):
             yield from _replaced(text, span, outcome.renamed)
 
 

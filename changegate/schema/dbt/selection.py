@@ -23,7 +23,7 @@ def edit_between(
     present: Columns,
     folder: str = ".",
     migration: Sequence[Operation] = (),
-    passed: Iterable[str] = (),
+    statuses: Mapping[str, str],
 ) -> DbtEdit:
     """`stored` has production's columns, and `present` those of seeds and sources after the edit."""
     if old.project and new.project and old.project != new.project:
@@ -65,7 +65,8 @@ def edit_between(
         macros=new.macros.differing_from(old.macros),
         same_target=same_target,
         functions=tuple(sorted(called & _functions(before.values()))),
-        passed=tuple(key for key in passed if key in reached),
+        passed=tuple(sorted(key for key in reached if statuses.get(key) in ("pass", "success"))),
+        failed=tuple(sorted(key for key in reached if statuses.get(key) in ("error", "fail"))),
     )
 
 

@@ -80,7 +80,8 @@ class Table(Relation):
 
     @cached_property
     def values(self) -> dict[str, Value]:
-        return {column.name: value_of(column) for column in reversed(self.fields)}
+        """In the columns' order. Of two with one name, the first."""
+        return {column.name: value_of(self.named(column.name)[0]) for column in self.fields}
 
     @cached_property
     def key(self) -> Key:

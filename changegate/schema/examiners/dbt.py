@@ -121,7 +121,9 @@ class _Examiner:
             return
         self._operations[node.id] |= inherited
         columns = () if outcome.other_rows or "*" in outcome.other_values else tuple(outcome.other_values)
-        self._reached[node.id] = reach = Reach(asset, effect, path, columns, how)
+        reach = Reach(asset, effect, path, columns, how)
+        if node.kind != "source" or not (faults and faults[0].in_properties):  # freshness stops no reader
+            self._reached[node.id] = reach
         line, sql = self._project.line(outcome, faults[0]) if faults else (None, None)
         details = {"sql_line": line, "sql": sql, "owners": self._project.owners(node)}
         details["columns"] = tuple(name.removeprefix("element_") for name in columns)
