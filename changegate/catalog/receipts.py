@@ -17,6 +17,8 @@ from changegate.errors import ChangegateError
 from changegate.model.catalog import ReadBack, Receipt
 
 _PROPERTIES = ("status", "evidence_hash", "pull_request")
+# Not every supported server lets a document point at one. It still gets the properties and tags.
+_UNRELATABLE = ("mlFeature",)
 _MARKS = ("structuredProperties", "globalTags")
 _DOCUMENT = ("documentInfo", "subTypes", "status")
 
@@ -60,12 +62,13 @@ class Receipts:
             properties["unmarked_assets"] = " ".join(unmarked)
 
         define_tags(connection, receipt.tags)
+        related = [urn for urn in assets if kind_of(urn) not in _UNRELATABLE]
         document = Document.create_document(
             id=receipt.id,
             title=receipt.title,
             text=receipt.text,
             subtype="Decision",
-            related_assets=assets,
+            related_assets=related,
             custom_properties=properties,
         )
         document._set_aspect(model.StatusClass(removed=False))
@@ -79,7 +82,7 @@ class Receipts:
         update(connection, {(urn, aspect): edit for urn in assets for aspect, edit in marks.items()})
 
         after = connection.read([receipt.urn, *assets], lambda _: (*_MARKS, *_DOCUMENT), [])
-        intact = _is_document(after[receipt.urn], receipt, properties, assets)
+        intact = _is_document(after[receipt.urn], receipt, properties, related)
         checks = [ReadBack(urn=receipt.urn, what="document", verified=intact)]
         for urn in assets:
             values, labels = _values(after[urn]), label_urns(after[urn])

@@ -70,6 +70,10 @@ def _apply(
         _check_properties(value, current, definitions)
     elif name == "propertyDefinition":
         _check_definition(urn, value, current)
+    elif name == "documentInfo" and version < (1, 6):
+        for related in value.get("relatedAssets", ()):
+            if kind_of(related["asset"]) == "mlFeature":
+                raise BadInput(f"{related['asset']} is not a valid destination for relatedAssets")
 
     if is_timeseries(name):
         store.add_event(urn, name, value)
