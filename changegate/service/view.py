@@ -1,6 +1,7 @@
 """A change as `show`, the API and the desk present it, from the store alone."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import quote
 
 from sqlmodel import Session
@@ -8,6 +9,7 @@ from sqlmodel import Session
 from changegate.approval import gate
 from changegate.config.settings import Config
 from changegate.config.state import ADDRESSES, embedded_addresses, read_json
+from changegate.errors import NotFound, Refused
 from changegate.kinds.registry import first_standing
 from changegate.model.outcome import Proposal
 from changegate.model.process import Stage
@@ -69,7 +71,9 @@ def rows_of(session: Session, records: Sequence[ChangeRecord]) -> tuple[ChangeRo
 
     def row(record: ChangeRecord) -> ChangeRow:
         standing = standing_of(record, latest.get(record.id))
-        proposals = () if standing.stage.ended else _proposals(session, standing)
+        proposals: Sequence[Proposal] = ()
+        with suppress(NotFound, Refused):  # one damaged change must not take the queue with it
+            proposals = () if standing.stage.ended else _proposals(session, standing)
         return ChangeRow(
             **record.model_dump(include=ChangeRow.model_fields.keys() - {"owners"}),
             owners=tuple(filter(None, record.owners.split("\n"))),
