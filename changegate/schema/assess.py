@@ -10,7 +10,6 @@ from changegate.schema.dbt.operations import in_phase
 from changegate.schema.examination import Examination
 from changegate.schema.examiners.accepts import apply_accepts, with_places_to_accept
 from changegate.schema.examiners.consumers import examine_consumers, examine_contract, examine_removal_rules
-from changegate.schema.examiners.dbt import examine_dbt
 from changegate.schema.examiners.operations import examine_new_tables, examine_operations
 from changegate.schema.examiners.owners import examine_owners
 from changegate.schema.examiners.reading import examine_files, examine_statements, place_reading_gaps
@@ -22,6 +21,14 @@ from changegate.schema.examiners.repo import (
     name_what_went_unread,
 )
 from changegate.schema.rehearsal.effects import as_rehearsed
+
+
+def examine_dbt(examination: Examination) -> None:
+    if examination.change.dbt:
+        from changegate.schema.examiners import dbt  # slow to import, and a migration does without
+
+        dbt.examine_dbt(examination)
+
 
 # In order. The last two act on the findings and holdouts of all before them.
 EXAMINERS: tuple[Callable[[Examination], None], ...] = (

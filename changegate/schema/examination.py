@@ -50,6 +50,8 @@ class Examination:
             self.inventory.not_examined += (
                 [APPLICATION_CODE] if change.from_dbt else [APPLICATION_CODE, WRITERS]
             )
+        if change.migration.statements:
+            self.inventory.not_examined.append("locks and run time")
         if self.impact.sources and evidence.all_consumers_known:
             self.inventory.not_examined.append(
                 "consumers outside the catalog and the repo, declared to be none"
@@ -61,7 +63,11 @@ class Examination:
     @property
     def removals(self) -> list[Target]:
         """The renames and drops that a removal rule in the catalog could cover."""
-        return [t for t in self.impact.targets.values() if t.operation.op in REMOVALS and t.asset]
+        return [
+            t
+            for t in self.impact.targets.values()
+            if t.operation.op in REMOVALS and t.asset and t.asset.in_catalog
+        ]
 
     def ignores(self, *names: str | None) -> bool:
         return is_ignored(names, self.evidence.ignore)

@@ -18,7 +18,7 @@ def test_an_accept_settles_a_doubt_in_plain_sight(library, sql):
     assert report.posture == "CLEAR" and "on a person's word" in report.reason
     assert [(given.subject, given.reason) for given in report.accepted] == [(f"{NEW}:2", REASON)]
     for shown in (report_markdown(report), annotations(report)):
-        assert REASON in shown and "Not examined: application code" in shown
+        assert REASON in shown and "Not examined: " in shown and "locks and run time" in shown
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from changegate.model.outcome import Proposal
 from changegate.model.plan import Narrative
 from changegate.model.process import Decision, Refusal
-from changegate.model.review import Gap
+from changegate.model.review import Accepted, Coverage, Gap
 from changegate.store.database import now
 from tests.desk.reports import diff_of, finding, report, saying, wide_lineage
 from tests.desk.stored import text_of
@@ -32,6 +32,18 @@ def test_markup_from_outside_stays_text_on_every_page(desk):
         page = lxml.html.fromstring(answer.text)
         assert "&lt;x-mark" in answer.text, answer.url
         assert not page.xpath("//x-mark | //*[@onclick] | //*[starts-with(@href, 'javascript')]"), answer.url
+
+
+def test_the_screen_says_what_was_examined_and_what_rests_on_a_comment(desk):
+    shown = report(
+        coverage=[Coverage(what="consumers", how="by their SQL", checked=13, total=14, settled=1)],
+        not_examined=["writers"],
+        accepted=[Accepted(subject="m.sql:2", reason="<b>never</b> read", settles=["No lineage."])],
+        gaps=[Gap(reason="Unread.", subject="m.sql:9", remedy="An approver can attest it.")],
+    )
+    text = screen(desk, shown)
+    for said in ("13 of 14 consumers", "Not examined: writers", "<b>never</b> read", "can attest it"):
+        assert said in text
 
 
 def test_marks_that_reorder_text_are_made_visible(desk):

@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from changegate.config.repos import RepoConfig
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Refused
-from changegate.kinds.schema.dbt_intake import project_folder, with_manifests
 from changegate.kinds.schema.earlier import history
 from changegate.model.base import sha256
 from changegate.model.change import MigrationFile, SchemaChange
@@ -72,7 +71,11 @@ def read_change(
         files=tuple(MigrationFile(path=name, digest=sha256(content)) for name, content in files),
         not_examined=(f"the migration tool's own files ({some(bookkeeping)})",) if bookkeeping else (),
     )
-    return with_manifests(change, files, project_folder(tree, settings), tree) if manifests else change
+    if not manifests:
+        return change
+    from changegate.kinds.schema.dbt_intake import project_folder, with_manifests
+
+    return with_manifests(change, files, project_folder(tree, settings), tree)
 
 
 def _path_in_repo(name: str, content: bytes, tree: Tree | None) -> str:

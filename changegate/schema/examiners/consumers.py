@@ -10,6 +10,7 @@ from changegate.schema.walk import BY_LINEAGE, FAILING
 def examine_removal_rules(examination: Examination) -> None:
     for target in examination.removals:
         examination.inventory.checked(REMOVAL, subject_of(target.operation), "against removal rules")
+    for target in examination.impact.targets.values():
         if finding := findings.of_removal(target, examination.evidence.vocabulary):
             examination.findings.append(finding)
 
