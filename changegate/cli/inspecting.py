@@ -1,40 +1,18 @@
-"""Commands that read files and change nothing: compare and read."""
+"""`read`: what changegate understands of a file."""
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from changegate.cli.common import AsJson, Dialect, config, read_file
-from changegate.cli.output import console, plain, print_json, progress, say
-from changegate.cli.verdict import FailOn, Format, InFormat, finish, threshold
+from changegate.cli.output import console, plain, print_json, say
 from changegate.review.words import count
 
 commands = typer.Typer()
 
 GAPS_EXIT = 3
-
-
-@commands.command()
-def compare(
-    truth: Annotated[Path, typer.Argument(help="A Shopify export or payload.")],
-    surfaces: Annotated[list[Path], typer.Argument(metavar="SURFACE...", help="Feeds and pages.")],
-    currency: Annotated[
-        str | None, typer.Option(help="The shop's currency, which its files do not state.")
-    ] = None,
-    fail_on: FailOn = None,
-    style: InFormat = Format.TEXT,
-    as_json: AsJson = False,
-) -> None:
-    """Compare a shop's export with its feeds and pages. Needs no set-up."""
-    from changegate.commerce.compare import compare
-
-    lowest_failing = threshold(fail_on)
-    with progress("Comparing"):
-        named = [(path.as_posix(), read_file(path)) for path in (truth, *surfaces)]
-        report = compare(named[0], named[1:], currency, datetime.now(UTC))
-    finish(report, style, as_json, lowest_failing)
 
 
 @commands.command()

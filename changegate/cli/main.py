@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from changegate.cli import backups, changes, checking, inspecting, operating, setting_up, signalling
+from changegate.cli import (
+    backups,
+    changes,
+    checking,
+    comparing,
+    inspecting,
+    operating,
+    setting_up,
+    signalling,
+)
 from changegate.cli.output import fail
 from changegate.collector import collect_less_often
 from changegate.errors import ChangegateError
@@ -24,6 +33,7 @@ app = typer.Typer(
 for commands in (
     setting_up.commands,
     checking.commands,
+    comparing.commands,
     inspecting.commands,
     changes.commands,
     signalling.commands,

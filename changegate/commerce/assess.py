@@ -1,19 +1,42 @@
 """The verdict on a price or stock change."""
 
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 
 from changegate.commerce.amounts import shown
-from changegate.commerce.coverage import coverage_gaps, impacted_assets
-from changegate.commerce.examination import Examination, examine
+from changegate.commerce.coverage import impacted_assets
+from changegate.commerce.examination import Examination
+from changegate.commerce.examiners.catalog import examine_lineage, examine_owners, examine_trust
+from changegate.commerce.examiners.doubts import (
+    examine_shop_prices,
+    examine_tax,
+    excuse_own_addresses,
+    withhold_guessed_prices,
+)
+from changegate.commerce.examiners.faults import report_faults
+from changegate.commerce.examiners.listing import examine_listings
+from changegate.commerce.examiners.surfaces import examine_surfaces
 from changegate.commerce.rules.registry import known_rules
 from changegate.commerce.scope import name_of
 from changegate.model.change import CommerceChange, ItemChange
-from changegate.model.commerce import Aspect, Fact, Money, RuleSettings, SellingPlan
+from changegate.model.commerce import Aspect, Fact, Money, SellingPlan
 from changegate.model.evidence import CommerceEvidence
-from changegate.model.review import Assessment, Changed, Finding, Severity
-from changegate.review.inventory import Inventory
-from changegate.review.posture import MISSING_OWNER, conclude
+from changegate.model.review import Assessment, Changed
+from changegate.review.posture import conclude
+
+# In order. Those between the first and `report_faults` may take back faults that the rules found.
+EXAMINERS: tuple[Callable[[Examination], None], ...] = (
+    examine_surfaces,
+    examine_shop_prices,
+    examine_tax,
+    withhold_guessed_prices,
+    excuse_own_addresses,
+    examine_listings,
+    report_faults,
+    examine_lineage,
+    examine_owners,
+)
 
 _FIELDS = {
     Aspect.PRICE: ("price", "compare_at_price", "currency", "taxable", "market_prices", "selling_plans"),
@@ -21,52 +44,70 @@ _FIELDS = {
 }
 _OF_A_NEW_ITEM = ("price", "compare_at_price", "quantity")
 
+_examined: dict[int, Examination] = {}
+
+
+def examine(change: CommerceChange, evidence: CommerceEvidence) -> Examination:
+    """Remembered for as long as the evidence lives, since both are frozen and a feed can be large."""
+    key = id(evidence)
+    examination = _examined.get(key)
+    if examination is None:
+        weakref.finalize(evidence, _examined.pop, key, None)
+    if examination is None or examination.change is not change:
+        examination = Examination(change, evidence)
+        examine_trust(examination)
+        for examiner in EXAMINERS if examination.trusted else ():
+            examiner(examination)
+        examination.inventory.not_examined += _not_examined(examination)
+        _examined[key] = examination
+    return examination
+
 
 def assess(change: CommerceChange, evidence: CommerceEvidence) -> Assessment:
-    examined, lineage = examine(change, evidence), evidence.lineage
-    gaps = list(examined.gaps)
-    if lineage and examined.trusted:
-        gaps += coverage_gaps(lineage, [seen.surface for seen in evidence.surfaces], evidence.terms.ignore)
+    examined = examine(change, evidence)
     assessment = conclude(
-        Inventory(),
+        examined.inventory,
         changes=[line for item in change.items for line in _changes(item, evidence)],
         impacted=(),
-        findings=[*examined.findings, *_missing_owners(examined.findings, evidence)],
-        gaps=gaps,
+        findings=examined.findings,
+        gaps=examined.gaps,
         attestations=evidence.attestations,
-        skipped=dict.fromkeys((*examined.skipped, *_not_run(examined, evidence))),
+        skipped=dict.fromkeys((*examined.skipped, *_skipped(examined), *_idle(examined))),
     )
-    if lineage is None:
+    if examined.warning and any(gap.reason == examined.warning for gap in assessment.gaps):
+        assessment = assessment.model_copy(update={"reason": f"{examined.warning} {assessment.reason}"})
+    if evidence.lineage is None:
         return assessment
-    impacted = impacted_assets(lineage, assessment.findings, assessment.gaps, examined.checked)
+    checked = [surface.urn for surface in examined.inspected if surface.urn]
+    impacted = impacted_assets(evidence.lineage, assessment.findings, assessment.gaps, checked)
     return assessment.model_copy(update={"impacted": tuple(impacted)})
 
 
-def _missing_owners(findings: Sequence[Finding], evidence: CommerceEvidence) -> Iterator[Finding]:
-    settings = evidence.terms.rules.get(MISSING_OWNER) or RuleSettings()
-    if evidence.lineage is None or not settings.enabled:
-        return
-    for urn in dict.fromkeys(finding.asset for finding in findings):
-        asset = evidence.lineage.assets.get(urn or "")
-        if asset and not asset.owners and asset.customer_facing is not False:
-            yield Finding(
-                rule=MISSING_OWNER,
-                severity=settings.severity or Severity.MEDIUM,
-                asset=urn,
-                asset_name=asset.name,
-                expected="an owner",
-                observed="no owner",
-                harm="Shoppers see stale values here, and nobody answers for them.",
-            )
-
-
-def _not_run(examined: Examination, evidence: CommerceEvidence) -> Iterator[str]:
-    for name, settings in evidence.terms.rules.items():
+def _skipped(examined: Examination) -> Iterator[str]:
+    """Rules that had something to check, or may have had, and did not."""
+    for surface in examined.inspected:
+        yield from surface.inspection.checklists.skipped
+    for name, settings in examined.evidence.terms.rules.items():
         if not settings.enabled:
             yield f"{name}: it is switched off for this shop"
+
+
+def _idle(examined: Examination) -> Iterator[str]:
+    run = {name for surface in examined.inspected for name in surface.inspection.checklists.rules_run}
     for rule in known_rules():
-        if examined.trusted and rule.name not in examined.rules_run:
+        if examined.trusted and rule.name not in run:
             yield f"{rule.name}: no surface says what it checks"
+
+
+def _not_examined(examined: Examination) -> Iterator[str]:
+    if examined.scope.stock_only:
+        yield "prices, since the shop's file has none"
+    for line in _skipped(examined):
+        rule, _, why = line.partition(": ")
+        yield f"{rule} ({why})"
+    if not any(surface.inspection.context.style.page for surface in examined.inspected):
+        yield "landing pages"
+    yield "titles, descriptions and images"
 
 
 def _changes(item: ItemChange, evidence: CommerceEvidence) -> Iterator[Changed]:

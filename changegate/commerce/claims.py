@@ -1,8 +1,9 @@
 """What a surface says, in terms that no format owns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from itertools import chain
+from typing import Literal, NamedTuple, Protocol
 
 from changegate.model.commerce import Role
 from changegate.model.review import Gap
@@ -59,6 +60,11 @@ class Style:
     minor_units: bool = False
     word_gap: str = "_"  # in "in stock", where the value that is replaced does not show it
     required: tuple[str, ...] = ()  # an entry without one of these claims was not fully checked
+    # How the channel wants amounts: with a currency code, also with a decimal point, or as bare numbers.
+    amounts: Literal["coded", "coded with a point", "number"] | None = None
+    channel: bool = False  # a channel's feed: each id stands once, and it is meant to hold the whole range
+    by_store: bool = False  # its stock is that of single stores, which need not carry every item
+    page: bool = False  # one offer may stand for a product with all its variants
 
 
 @dataclass(slots=True)
@@ -91,6 +97,16 @@ class Reading:
     style: Style
     entries: list[Entry]
     gaps: list[Gap] = field(default_factory=list)  # rows and blocks that gave no entry
+    # More entries, read as they are asked for, so that a large feed is never held whole.
+    pending: Iterable[Entry] = ()
+
+    def stream(self) -> Iterator[Entry]:
+        """Can be gone through once. `gaps` is complete only afterwards."""
+        return chain(self.entries, self.pending)
+
+    def whole(self) -> "Reading":
+        self.entries, self.pending = list(self.stream()), ()
+        return self
 
     def claims_made(self) -> set[str]:
         made: set[str] = set()

@@ -1,67 +1,150 @@
-"""An export or payload against feeds and pages, with no catalog and no config."""
+"""A shop's files against feeds and pages, with no catalog and no config."""
 
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 
 from changegate.commerce.amounts import currency_code
-from changegate.commerce.assess import assess
+from changegate.commerce.assess import assess, examine
 from changegate.commerce.claims import Unreadable
-from changegate.commerce.draft import draft
-from changegate.commerce.examination import examine
-from changegate.commerce.truth import read_truth
+from changegate.commerce.draft import draft_of
+from changegate.commerce.examiners.strangers import report_dead_links
+from changegate.commerce.markets import country_of, is_currency, same_market
+from changegate.commerce.patches import FilePatch
+from changegate.commerce.truth import read_shop
 from changegate.errors import BadInput
 from changegate.model.base import digest, sha256
 from changegate.model.change import CommerceChange
-from changegate.model.commerce import ShopTerms, Surface
+from changegate.model.commerce import Fact, ShopTerms, Surface
 from changegate.model.evidence import CommerceEvidence, Document, SurfaceReading
-from changegate.model.plan import Draft
+from changegate.model.plan import Handoff
 from changegate.model.report import Report
-from changegate.model.review import Assessment, Phase
+from changegate.model.review import Assessment, Gap, Phase
 from changegate.review.plan import make_plan
 from changegate.review.report import make_report
 
 File = tuple[str, bytes]
 
 
+@dataclass(frozen=True)
+class Options:
+    """What a person says about the files."""
+
+    currency: str | None = None  # the shop's
+    market: str | None = None  # whose prices the surfaces show
+    add_tax: Decimal | None = None  # the percentage that the surfaces add to the shop's prices
+    partial: bool = False  # the feeds are meant to hold only some items
+    confirm: Sequence[str] = ()  # items whose odd price in the shop is right
+    ignore: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Landings:
+    """The pages that the feeds link to, as far as they were fetched."""
+
+    pages: Sequence[File] = ()  # by address
+    dead: Sequence[str] = ()  # addresses at which there is no page
+    gaps: Sequence[Gap] = ()
+    not_examined: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    report: Report
+    corrected: dict[str, bytes]  # by the name of each surface that has a fix
+
+
 def compare(truth: File, surfaces: Sequence[File], currency: str | None, now: datetime) -> Report:
-    try:
-        currency = None if currency is None else currency_code(currency)
-    except Unreadable as error:
-        raise BadInput(f"The currency {error.reason}") from None
+    return compare_files([truth], surfaces, Options(currency), now).report
+
+
+def compare_files(
+    truths: Sequence[File],
+    surfaces: Sequence[File],
+    options: Options,
+    now: datetime,
+    landings: Landings | None = None,
+) -> Comparison:
+    landings = landings or Landings()
     with _no_collection():
-        assessment, fix, evidence = _judge(truth, surfaces, currency, now)
+        assessment, patches, handoffs, evidence = _judge(truths, surfaces, options, now, landings)
+        fix = draft_of(patches, handoffs)
         plan = make_plan(Phase.FIX, fix, assessment)
     # The facts follow from the truth's bytes, which are far quicker to hash.
-    evidence_hash = digest([sha256(truth[1]), evidence])
-    return make_report(assessment, plan, evidence, evidence_hash=evidence_hash, reader=None)
+    evidence_hash = digest([*(sha256(content) for _, content in truths), evidence, *landings.dead])
+    report = make_report(assessment, plan, evidence, evidence_hash=evidence_hash, reader=None)
+    return Comparison(report, {file.path: file.after or b"" for file in fix.files})
 
 
 def _judge(
-    truth: File, surfaces: Sequence[File], currency: str | None, now: datetime
-) -> tuple[Assessment, Draft, CommerceEvidence]:
-    """The evidence comes back without its facts, so that their memory is free for the diff."""
-    documents = [Document(name=name, digest=sha256(content)) for name, content in surfaces]
-    facts, gaps = read_truth(*truth, currency)
-    change = CommerceChange(opened_at=now, origin="compare", shop=truth[0], whole_shop=True, gaps=gaps)
+    truths: Sequence[File], surfaces: Sequence[File], options: Options, now: datetime, landings: Landings
+) -> tuple[Assessment, list[FilePatch], list[Handoff], CommerceEvidence]:
+    """The evidence comes back without its facts, so that their memory is free for the corrected files."""
+    try:
+        currency = None if options.currency is None else currency_code(options.currency)
+    except Unreadable as error:
+        raise BadInput(f"The currency {error.reason}") from None
+    if currency and not is_currency(currency):
+        raise BadInput(f"There is no currency {currency}", "Give its ISO 4217 code, such as USD or SEK.")
+    if options.add_tax is not None and not (options.add_tax.is_finite() and 0 <= options.add_tax <= 100):
+        raise BadInput(f"{options.add_tax} is no rate of tax", "Give a percentage such as 19.")
+    facts, gaps = read_shop(truths, currency)
+    _require_market(options.market, facts)
+    contents, readings = {}, {}
+    said = Surface(market=options.market, add_tax=options.add_tax, partial=options.partial)
+    for place, files in (("file", surfaces), ("url", landings.pages)):
+        for name, content in files:
+            document = Document(name=name, digest=sha256(content))
+            contents[document.digest] = content
+            readings[document] = SurfaceReading(
+                surface=said.model_copy(update={place: name}), document=document
+            )
+    change = CommerceChange(opened_at=now, origin="compare", shop=truths[0][0], whole_shop=True, gaps=gaps)
     evidence = CommerceEvidence(
         seen_at=now,
         phase=Phase.FIX,
-        terms=ShopTerms(currency=currency),
-        facts=facts,
-        surfaces=tuple(
-            SurfaceReading(surface=Surface(file=d.name), document=d) for d in dict.fromkeys(documents)
+        terms=ShopTerms(
+            currency=currency, ignore=tuple(options.ignore), confirmed_prices=_confirmed(options, facts)
         ),
-        contents={
-            document.digest: content for document, (_, content) in zip(documents, surfaces, strict=True)
-        },
+        facts=facts,
+        surfaces=tuple(readings.values()),
+        contents=contents,
+        gaps=tuple(landings.gaps),
     )
+    examination = examine(change, evidence)
     # The person named these files, so one that is broken is bad input and no gap.
-    if unreadable := examine(change, evidence).unreadable:
-        raise unreadable[0]
-    assessment = assess(change, evidence)
-    return assessment, draft(change, evidence, assessment), evidence.model_copy(update={"facts": ()})
+    if examination.unreadable:
+        raise examination.unreadable[0]
+    report_dead_links(examination, landings.dead)
+    examination.inventory.not_examined += landings.not_examined
+    return (
+        assess(change, evidence),
+        list(examination.patches.values()),
+        examination.handoffs,
+        evidence.model_copy(update={"facts": ()}),
+    )
+
+
+def _require_market(market: str | None, facts: Sequence[Fact]) -> None:
+    known = {name for fact in facts for name in (*fact.market_prices, *fact.excluded_from)} if market else ()
+    if market and known and not any(same_market(market, name) for name in known) and not country_of(market):
+        raise BadInput(f"The export has no market {market}", f"Choose from: {', '.join(sorted(known))}.")
+
+
+def _confirmed(options: Options, facts: Sequence[Fact]) -> dict[str, Decimal]:
+    named = set(options.confirm)
+    prices = {
+        name: fact.price
+        for fact in (facts if named else ())
+        for name in named.intersection((fact.id, fact.sku or ""))
+        if fact.price is not None
+    }
+    if unknown := sorted(named - prices.keys()):
+        raise BadInput(f"The shop has no price for {unknown[0]}", "Name the item as the finding does.")
+    return prices
 
 
 @contextmanager

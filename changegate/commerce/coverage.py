@@ -61,7 +61,9 @@ def coverage_gaps(lineage: Lineage, surfaces: Sequence[Surface], ignore: Iterabl
     feeds_others = {upstream for upstream, _ in lineage.edges}
     for urn in lineage.downstream:
         asset = lineage.assets[urn]
-        if covered.isdisjoint((urn, *asset.twins)) and (asset.customer_facing or urn not in feeds_others):
+        # Whatever an internal step feeds is checked, or is a gap of its own.
+        internal = urn in feeds_others and (asset.projection or not asset.customer_facing)
+        if covered.isdisjoint((urn, *asset.twins)) and not internal:
             reason = f"{asset.name} is downstream of the shop, and has no surface in changegate.yaml."
             gaps.append(Gap(reason=reason, subject=urn, asset=urn))
     return gaps

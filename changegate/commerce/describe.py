@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from changegate.commerce.amounts import currency_code
 from changegate.commerce.claims import Entry, Reading, Unreadable, gap_at
 from changegate.commerce.formats.detect import read_source
-from changegate.commerce.offer import amount_in, availability_in, offer_of
+from changegate.commerce.offer import amount_in, availability_in, lacking, offer_of
 from changegate.commerce.shopify_payload import inventory_level
 from changegate.commerce.stock import can_be_bought
 from changegate.commerce.syntax.json_tree import looks_like_json, read_json
@@ -93,7 +93,7 @@ def _entry(
 
     offer = read("price", lambda _: offer_of(entry, style, None, now))
     low, high, sale = amount("low_price"), amount("high_price"), amount("sale_price")
-    if "price" in style.required and not entry.shop_wide and claims.keys().isdisjoint(("price", "low_price")):
+    if "price" in lacking(entry, style):
         gap(f"{entry.label or 'the entry'} has no price")
     if offer and sale is not None and sale > offer.regular:
         gap(f"the sale price {sale} is above the price {offer.regular}, and is not counted", "sale_price")
@@ -121,9 +121,10 @@ def _entry(
 
 
 def _repeats(name: str, entries: list[Entry]) -> list[Gap]:
-    first: dict[str, Entry] = {}
+    first: dict[tuple[str, str | None], Entry] = {}
     return [
         gap_at(name, entry.places.line(), f"the id {entry.claims['id']} is used twice", entry.label)
         for entry in entries
-        if "id" in entry.claims and first.setdefault(entry.claims["id"], entry) is not entry
+        if "id" in entry.claims
+        and first.setdefault((entry.claims["id"], entry.claims.get("store")), entry) is not entry
     ]

@@ -1,9 +1,12 @@
 """The fix for a price or stock change."""
 
-from changegate.commerce.examination import examine
+from collections.abc import Iterable
+
+from changegate.commerce.assess import examine
+from changegate.commerce.patches import FilePatch
 from changegate.model.change import CommerceChange
 from changegate.model.evidence import CommerceEvidence
-from changegate.model.plan import Draft, Edit, FileChange
+from changegate.model.plan import Draft, Edit, FileChange, Handoff
 from changegate.model.review import Assessment
 
 
@@ -17,12 +20,18 @@ def draft(
     if not assessment.findings:
         return Draft()
     examined = examine(change, evidence)
+    return draft_of(examined.patches.values(), examined.handoffs, keep)
+
+
+def draft_of(
+    patches: Iterable[FilePatch], handoffs: Iterable[Handoff], keep: frozenset[str] | None = None
+) -> Draft:
     files = []
     edits: dict[Edit, None] = {}
-    for (repo, path), patch in sorted(examined.patches.items()):
+    for patch in sorted(patches, key=lambda patch: (patch.repo, patch.source.name)):
         kept = [(edit, splice) for edit, splice in patch.edits if keep is None or edit.key in keep]
         if kept:
             edits |= dict.fromkeys(edit for edit, _ in kept)
-            after = patch.source.spliced({splice for _, splice in kept})
-            files.append(FileChange(repo=repo, path=path, before=patch.source.content, after=after))
-    return Draft(files=tuple(files), edits=tuple(edits), handoffs=tuple(examined.handoffs))
+            source, after = patch.source, patch.source.spliced({splice for _, splice in kept})
+            files.append(FileChange(repo=patch.repo, path=source.name, before=source.content, after=after))
+    return Draft(files=tuple(files), edits=tuple(edits), handoffs=tuple(handoffs))

@@ -1,16 +1,17 @@
 """Holds one file's entries against the facts: its faults, and what could not be checked."""
 
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from changegate.commerce.claims import Entry, Reading, Unreadable, gap_at
-from changegate.commerce.matching import Match, Matcher, has_variant_id, rules_out, variant_named
-from changegate.commerce.rules.base import Case, Check, Context, Fault, NotConfigured, Rule, Unknown
-from changegate.commerce.rules.registry import known_rules
+from changegate.commerce.matching import Match, Matcher
+from changegate.commerce.offer import offer_of
+from changegate.commerce.questions import Checklist, Checklists
+from changegate.commerce.rules.base import REPEATED_ID, Case, Context, Fault, NotConfigured, Rule, Unknown
 from changegate.commerce.scope import Scope, name_of
-from changegate.commerce.stock import sellable, withdrawn
-from changegate.model.commerce import Aspect, Fact, RuleSettings
+from changegate.commerce.stock import can_be_bought, sellable, withdrawn
+from changegate.model.commerce import Aspect, Fact
 from changegate.model.review import Gap
 from changegate.review.words import count, some
 
@@ -29,115 +30,121 @@ class Hit(NamedTuple):
 
 class Inspection:
     def __init__(self, file: str, reading: Reading, context: Context, scope: Scope, matcher: Matcher) -> None:
-        self.file, self._reading, self._context, self._scope, self._matcher = (
-            file,
-            reading,
-            context,
-            scope,
-            matcher,
-        )
+        self.file, self.reading, self.context = file, reading, context
+        self._scope, self._matcher = scope, matcher
+        self.checklists = Checklists(context)
         self.hits: list[Hit] = []
-        self.gaps: list[Gap] = []
-        self.skipped: dict[str, None] = {}
-        self.listed: set[str] = set()  # the facts that some entry speaks of
-        self.rules_run: set[str] = set()
-        self._unlisted_gaps = 0
-        self._unknown: dict[tuple[str, str], dict[str, None]] = {}
-        self._strangers: list[Entry] = []
-        self._checks = list(self._checks_that_apply())
+        self.gaps: dict[Gap, list[Fact]] = {}  # each with the items that it leaves unchecked
+        self.listed: dict[str, str | None] = {}  # by fact id: the key that matched it, once it is judged
+        self.strangers: list[Entry] = []  # they match no item
+        self.ambiguous: list[Entry] = []
+        self.maybe_listed: dict[str, Gap] = {}  # by fact id: an ambiguous entry may be it
+        self.silent: dict[str, list[Fact]] = defaultdict(list)  # by the claim that their entries leave out
+        self.entries = self.taxable_prices = 0
+        self._more = Gap(reason=f"{file} has more gaps than are listed.", subject=f"{file}:more", file=file)
+        self._more_gaps = 0
+        self._made: dict[Hashable, Checklist] = {}
+        self._unknown: dict[tuple[str, str], list[Fact]] = defaultdict(list)
+        self._ids: set[Hashable] = set()
         self._walk()
-        self._report_strangers()
-        self._report_lacks()
-
-    def _checks_that_apply(self) -> Iterable[tuple[Rule, Check, Decimal]]:
-        made, terms = self._reading.claims_made(), self._context.terms
-        for rule in known_rules():
-            settings = terms.rules.get(rule.name) or RuleSettings()
-            checks = [check for check in rule.checks if not made.isdisjoint(check.claims)]
-            if not checks or (rule.roles is not None and self._context.role not in rule.roles):
-                continue
-            self.rules_run.add(rule.name)
-            if settings.enabled and (why := rule.unset(terms)):
-                self.skipped[f"{rule.name}: {why}"] = None
-            elif settings.enabled:
-                yield from ((rule, check, settings.tolerance) for check in checks)
+        self._ids.clear()
+        self._report_unknown()
 
     def _walk(self) -> None:
-        ignored, covers_terms = self._scope.ignored, self._scope.covers_terms
-        by_product: dict[str, list[tuple[Entry, Match]]] = {}
-        for entry in self._reading.entries:
+        ignored, match_of = self._scope.ignored, self._matcher.match
+        by_product: dict[str, list[tuple[Entry, Match]]] = defaultdict(list)
+        for entry in self.reading.stream():
+            self.entries += 1
             if entry.shop_wide:
-                if covers_terms:
-                    self._check(entry, _ANY_ITEM, (Aspect.PRICE,))
+                self._check(entry, _ANY_ITEM, (Aspect.PRICE,) if self._scope.covers_terms else ())
             elif ignored and not ignored.isdisjoint((entry.claims.get("id"), entry.claims.get("sku"))):
                 continue
             elif entry.parts and "promised" in entry.claims:
                 self._bundle(entry)
                 # Sold as a product of its own, it has a price too. Its promise was just checked.
                 if "price" in entry.claims:
-                    self._item(
-                        Entry(entry.claims | {"promised": "0"}, entry.places), self._matcher.match(entry)
-                    )
+                    self._item(Entry(entry.claims | {"promised": "0"}, entry.places), match_of(entry))
+            elif (match := match_of(entry)).by_product and len(match.facts) == 1:
+                by_product[match.facts[0].id].append((entry, match))
+            elif match.by_product and self.context.style.page and "price" in entry.claims:
+                by_product[f"page of {match.facts[0].id}"].append((entry, match))
             else:
-                match = self._matcher.match(entry)
-                if match.by_product and len(match.facts) == 1:
-                    by_product.setdefault(match.facts[0].id, []).append((entry, match))
-                else:
-                    self._item(entry, match)
+                self._item(entry, match)
         for fact_id, entries in by_product.items():
-            # A link names a product. Of several entries that share it, at most one is the known variant.
-            names = {entry.claims.get("id") or entry.claims.get("sku") for entry, _ in entries}
-            rivals = fact_id in self.listed or len(names) > 1
-            for entry, match in entries:
-                if rivals and (entry.claims.keys() & {"id", "sku"}):
-                    self._ambiguous(
-                        entry, match.facts, "shares its product with another entry; it may or may not be"
-                    )
-                else:
-                    self._item(entry, match)
+            self._of_one_product(entries, taken=fact_id in self.listed)
+
+    def _of_one_product(self, entries: list[tuple[Entry, Match]], *, taken: bool) -> None:
+        """A link names a product. Of several entries that share it, at most one is the known variant."""
+        names = {entry.claims.get("id") or entry.claims.get("sku") for entry, _ in entries}
+        for entry, match in entries:
+            if len(match.facts) > 1:
+                alone = len(entries) == 1 and "sku" not in entry.claims
+                self._item(entry, match._replace(facts=[self._shown(entry, match.facts)]) if alone else match)
+            elif (taken or len(names) > 1) and (entry.claims.keys() & {"id", "sku"}):
+                self._ambiguous(
+                    entry, match.facts, "shares its product with another entry; it may or may not be"
+                )
+            else:
+                self._item(entry, match)
+
+    def _shown(self, entry: Entry, variants: Sequence[Fact]) -> Fact:
+        """A page with one offer shows one of its variants: as a theme would, the first that fits."""
+        context = self.context
+        try:
+            price = offer_of(entry, context.style, context.currency, context.now).now.value
+        except Unreadable:
+            price = None  # the rule that needs it reports it
+        return max(variants, key=lambda fact: (fact.price == price, bool(can_be_bought(fact))))
 
     def _item(self, entry: Entry, match: Match) -> None:
         facts = match.facts
         if len(facts) == 1:
-            self.listed.add(facts[0].id)
-            if aspects := self._scope.aspects(facts[0]):
-                self._check(entry, facts[0], aspects)
+            fact, claims, repeated = facts[0], entry.claims, False
+            if "id" in claims and self.context.style.channel:
+                name = (claims["id"], claims["store"]) if "store" in claims else claims["id"]
+                repeated = name in self._ids
+                self._ids.add(fact.sku if name == fact.sku else name)  # the shop's string is there anyway
+            if self._check(entry, fact, self._scope.aspects(fact), (), (REPEATED_ID,) if repeated else ()):
+                self.listed[fact.id] = match.key
+            else:
+                self.listed.setdefault(fact.id)
         elif not facts:
-            self._strangers.append(entry)
+            self.strangers.append(entry)
         elif "price" not in entry.claims and "low_price" in entry.claims:
-            self._range(entry, facts)
+            self._range(entry, match)
         else:
             self._ambiguous(entry, facts, "may be any of")
 
-    def _range(self, entry: Entry, facts: Sequence[Fact]) -> None:
+    def _range(self, entry: Entry, match: Match) -> None:
         """A product's price range must hold its cheapest and its dearest variant."""
-        self.listed.update(fact.id for fact in facts)
-        ours = [fact for fact in facts if Aspect.PRICE in self._scope.aspects(fact) and not withdrawn(fact)]
+        self.listed.update((fact.id, match.key) for fact in match.facts)
+        ours = [f for f in match.facts if Aspect.PRICE in self._scope.aspects(f) and not withdrawn(f)]
         ours.sort(key=lambda fact: fact.price or 0)
         for fact in ours[:1] + ours[1:][-1:]:
             self._check(entry, fact, (Aspect.PRICE,))
 
     def _ambiguous(self, entry: Entry, facts: Sequence[Fact], wording: str) -> None:
+        self.ambiguous.append(entry)
         if any(map(self._scope.aspects, facts)):
             names = some([fact.id for fact in facts[:3]], total=len(facts))
-            self._gap(entry, f"{entry.label} {wording} {names}; give it the variant's SKU or id")
+            gap = self.gap(entry, f"{entry.label} {wording} {names}; give it the variant's SKU or id")
+            self.maybe_listed.update((fact.id, gap) for fact in facts)
 
     def _bundle(self, entry: Entry) -> None:
         components: list[tuple[Entry, Fact | None, bool]] = []
         for part in entry.parts:
-            facts = self._matcher.match(part).facts
+            facts, _, key = self._matcher.match(part)
             fact = facts[0] if len(facts) == 1 else None
             if fact:
-                self.listed.add(fact.id)
+                self.listed[fact.id] = key
             elif facts:
                 self._ambiguous(part, facts, "may be any of")
             else:
-                self._strangers.append(part)
+                self.strangers.append(part)
             components.append((part, fact, fact is not None and Aspect.STOCK in self._scope.aspects(fact)))
         ours = [fact for _, fact, answered_for in components if fact and answered_for]
-        if ours:
-            scarcest = min(ours, key=lambda fact: (sellable(fact, self._context.terms) or 0, fact.id))
-            self._check(entry, scarcest, (Aspect.STOCK,), components)
+        scarcest = min(ours, key=lambda f: (sellable(f, self.context.terms) or 0, f.id), default=_ANY_ITEM)
+        self._check(entry, scarcest, (Aspect.STOCK,) if ours else (), components)
 
     def _check(
         self,
@@ -145,86 +152,68 @@ class Inspection:
         fact: Fact,
         aspects: tuple[Aspect, ...],
         components: Sequence[tuple[Entry, Fact | None, bool]] = (),
-    ) -> None:
-        named = fact is not _ANY_ITEM
-        for claim in self._reading.style.required:
-            if claim not in entry.claims:
-                self._lacks(entry, claim, aspects)
-        case = Case(self._context, entry, fact, components)
-        for rule, check, case.tolerance in self._checks:
-            if check.aspect not in aspects or not (named or rule.shop_wide):
-                continue
+        raised: tuple[str, ...] = (),
+    ) -> bool:
+        """Whether anything that the entry says of the item was examined."""
+        shape: Hashable = (tuple(entry.claims), aspects, raised, entry.shop_wide)
+        if entry.parts:
+            shape = (shape, *(tuple(part.claims) for part in entry.parts))
+        checklist = self._made.get(shape)
+        if checklist is None:
+            checklist = self._made[shape] = self.checklists.make(entry, aspects, raised)
+        if not aspects:
+            return False
+        checks, lacking, silent_on, unanswered, examines_item, priced = checklist
+        if lacking or silent_on or unanswered:
+            self._note_omissions(entry, fact, checklist)
+        self.taxable_prices += priced and fact.taxable is not False
+        case = Case(self.context, entry, fact, components)
+        for rule, check, case.tolerance in checks:
             try:
                 for fault in check.run(case):
-                    self.hits.append(Hit(rule, check.aspect, fact if named else None, entry, fault))
+                    self.hits.append(
+                        Hit(rule, check.aspect, None if fact is _ANY_ITEM else fact, entry, fault)
+                    )
             except Unreadable as error:
-                self._gap(entry, error.reason, error.claim or check.claims[0])
+                self.gap(entry, error.reason, error.claim or check.claims[0], fact)
             except Unknown as lack:
-                self._unknown.setdefault((rule.name, str(lack)), {})[name_of(fact)] = None
+                self._unknown[rule.name, str(lack)].append(fact)
             except NotConfigured as lack:
-                self.skipped[f"{rule.name}: {lack}"] = None
+                self.checklists.skipped[f"{rule.name}: {lack}"] = None
+        return examines_item
 
-    def _lacks(self, entry: Entry, claim: str, aspects: tuple[Aspect, ...]) -> None:
-        ours = (Aspect.STOCK if claim == "promised" else Aspect.PRICE) in aspects
-        excused = claim == "price" and ("low_price" in entry.claims or entry.shop_wide)
-        if ours and not excused:
-            self._gap(entry, f"{entry.label or 'the entry'} has no {claim}")
+    def _note_omissions(self, entry: Entry, fact: Fact, checklist: Checklist) -> None:
+        for claim in checklist.lacking:
+            self.gap(entry, f"{entry.label or 'the entry'} has no {claim}", None, fact)
+        for claim in checklist.silent_on:
+            self.silent[claim].append(fact)
+        for claim in checklist.unanswered:
+            role = self.context.role
+            self._unknown[claim, f"no rule examines it on a surface with the role {role}"].append(fact)
 
-    def _gap(self, entry: Entry, cause: str, claim: str | None = None) -> None:
-        if len(self.gaps) < MAX_LISTED_GAPS:
-            self.gaps.append(gap_at(self.file, entry.places.line(claim), cause, entry.label))
-        else:
-            self._unlisted_gaps += 1
-
-    def _report_strangers(self) -> None:
-        reading, scope = self._reading, self._scope
-        if scope.whole_shop:
-            self.gaps += reading.gaps[:MAX_LISTED_GAPS]
-            self._unlisted_gaps += len(reading.gaps[MAX_LISTED_GAPS:])
-            for entry in self._strangers:
-                self._gap(
-                    entry, f"{entry.label or 'an entry with no id, SKU or link'} matches no item of the shop"
-                )
-            return
-        absent = [fact for fact in scope.changed if fact.id not in self.listed]
-        # What could not be read is this change's matter if it may be one of its items.
-        ours = {name for fact in scope.changed for name in (None, fact.id, fact.sku)}
-        self.gaps += [gap for gap in reading.gaps if absent or gap.item in ours][:MAX_LISTED_GAPS]
-        # Whether an entry rules a variant out depends on which keys each has, so one of each kind will do.
-        kinds = {(bool(variant_named(entry)), "sku" in entry.claims): entry for entry in self._strangers}
-        doubted: dict[tuple[bool, bool], list[Entry]] = {}
-        for fact in absent:
-            if not withdrawn(fact) and not all(rules_out(entry, fact) for entry in kinds.values()):
-                kind = (has_variant_id(fact), bool(fact.sku))
-                if kind not in doubted:
-                    doubted[kind] = [entry for entry in self._strangers if not rules_out(entry, fact)]
-                self._maybe_one_of(fact, doubted[kind])
-
-    def _maybe_one_of(self, fact: Fact, entries: list[Entry]) -> None:
+    def gap(self, entry: Entry, cause: str, claim: str | None = None, fact: Fact | None = None) -> Gap:
         if len(self.gaps) >= MAX_LISTED_GAPS:
-            self._unlisted_gaps += 1
-            return
-        names = some([entry.label or "one with no name" for entry in entries[:3]], total=len(entries))
-        reason = f"{self.file} does not name {name_of(fact)}, but an unmatched entry may be it: {names}."
-        self.gaps.append(
-            Gap(reason=reason, subject=f"{self.file}:{fact.id}", file=self.file, item=name_of(fact))
-        )
+            return self.add(self._more, fact)
+        return self.add(gap_at(self.file, entry.places.line(claim), cause, entry.label), fact)
 
-    def _report_lacks(self) -> None:
+    def add(self, gap: Gap, fact: Fact | None = None) -> Gap:
+        """Past the limit, one gap stands for all the rest."""
+        if len(self.gaps) >= MAX_LISTED_GAPS:
+            gap = self._more
+            self._more_gaps += 1
+        self.gaps.setdefault(gap, []).extend([fact] if fact else ())
+        return gap
+
+    def all_gaps(self) -> dict[Gap, list[Fact]]:
+        reason = f"{self.file} has {count(self._more_gaps, 'more gap')} than are listed."
+        more = self._more.model_copy(update={"reason": reason})
+        return {more if gap is self._more else gap: facts for gap, facts in self.gaps.items()}
+
+    def _report_unknown(self) -> None:
         file = self.file
-        for (rule, lack), items in self._unknown.items():
-            names = [name for name in items if name]
+        for (what, lack), facts in self._unknown.items():
+            names = [name for name in dict.fromkeys(map(name_of, facts)) if name]
             of = f" for {count(len(names), 'item')} ({some(names)})" if names else ""
-            reason = f"{file}: {rule} was not checked{of}: {lack}."
+            reason = f"{file}: {what} was not checked{of}: {lack}."
             item = names[0] if len(names) == 1 else None
-            self.gaps.append(Gap(reason=reason, subject=f"{file}:{rule}", file=file, item=item))
-        if self._unlisted_gaps:
-            reason = f"{file} has {count(self._unlisted_gaps, 'more gap')} than are listed."
-            self.gaps.append(Gap(reason=reason, subject=f"{file}:more", file=file))
-        if not self._reading.entries and self._context.role in ("feed", "ai", "policy"):
-            self.gaps.append(Gap(reason=f"{file} lists no item.", subject=file, file=file))
-        elif self._reading.entries and not self.rules_run:
-            reason = (
-                f"{file} says nothing that a rule checks on a surface with the role {self._context.role}."
-            )
-            self.gaps.append(Gap(reason=reason, subject=file, file=file))
+            self.gaps[Gap(reason=reason, subject=f"{file}:{what}", file=file, item=item)] = facts

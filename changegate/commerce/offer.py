@@ -8,6 +8,8 @@ from changegate.commerce.amounts import Amount, currency_code, read_amount
 from changegate.commerce.claims import Entry, Style, Unreadable, quoted
 from changegate.commerce.values import read_availability, read_moment, read_period
 
+_OFFERED = ("price", "sale_price", "availability", "available", "quantity")
+
 
 class Offer(NamedTuple):
     now: Amount
@@ -56,6 +58,17 @@ def in_period(entry: Entry, now: datetime) -> bool:
         return start <= now <= end
     started = "starts" not in claims or read_moment(claims["starts"]) <= now
     return started and ("ends" not in claims or now <= read_moment(claims["ends"], end=True))
+
+
+def lacking(entry: Entry, style: Style) -> list[str]:
+    """The claims that the entry must make and does not. A supplemental feed's entry has no title or link."""
+    claims, required = entry.claims, style.required
+    if style.channel and not style.by_store and ("title" in claims or "link" in claims):
+        required = (*required, "price", "availability")
+    elif style.channel and claims.keys().isdisjoint(_OFFERED):
+        required = (*required, "price")
+    excused = {"price": "low_price" in claims or entry.shop_wide, "availability": "available" in claims}
+    return [claim for claim in dict.fromkeys(required) if claim not in claims and not excused.get(claim)]
 
 
 def availability_in(entry: Entry, claim: str) -> str:

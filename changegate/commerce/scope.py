@@ -1,5 +1,8 @@
 """Which items, and which of their halves, a review answers for."""
 
+from functools import cached_property
+
+from changegate.commerce.stock import withdrawn
 from changegate.model.change import CommerceChange
 from changegate.model.commerce import Aspect, Fact
 from changegate.model.evidence import CommerceEvidence
@@ -36,18 +39,31 @@ class Scope:
             else []
         )
         self.missing = sorted(self._own.keys() - {fact.id for fact in self.facts}) if self._own else []
+        # An inventory export alone has no prices, and no gap for any that it could not read.
+        priceless = self.whole_shop and not change.gaps and all(fact.price is None for fact in self.facts)
+        self.stock_only = priceless and bool(self.facts)
+        self._whole = (Aspect.STOCK,) if self.stock_only else _BOTH
+        # What it answers for, and what it would but for `ignore`.
+        self.own = [fact for fact in self.facts if self._answers_for(fact)]
+        self.priced = [
+            fact for fact in self.own if Aspect.PRICE in self.aspects(fact) and not withdrawn(fact)
+        ]
+
+    def ignores(self, fact: Fact) -> bool:
+        return not self.ignored.isdisjoint((fact.id, fact.sku, fact.handle))
 
     def aspects(self, fact: Fact) -> tuple[Aspect, ...]:
-        if self.ignored and not self.ignored.isdisjoint((fact.id, fact.sku, fact.handle)):
-            return ()
+        return () if self.ignored and self.ignores(fact) else self._answers_for(fact)
+
+    def _answers_for(self, fact: Fact) -> tuple[Aspect, ...]:
         if not self.whole_shop:
             return self._own.get(fact.id, ())
         if fact.id not in self._ceded:
-            return _BOTH
+            return self._whole
         own = self._own.get(fact.id, ())
         return tuple(aspect for aspect in _BOTH if aspect in own or aspect not in self._ceded[fact.id])
 
-    @property
+    @cached_property
     def covers_terms(self) -> bool:
         """Terms that hold for the whole shop go with any item's price."""
         if any(Aspect.PRICE in self.aspects(fact) for fact in self.changed):

@@ -1,10 +1,10 @@
 """Facts from Shopify's product export, under its old headers or its new ones."""
 
 from collections.abc import Callable
+from dataclasses import field, make_dataclass
 from decimal import Decimal
-from functools import cache
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from changegate.commerce.amounts import read_amount
 from changegate.commerce.claims import Unreadable, by_alias, gap_at, quoted
@@ -37,6 +37,24 @@ _FEED_ONLY = {"id", "item_id", "availability", "link"}
 _FIELDS = set(Fact.model_fields)
 _NO_MARKETS: dict[str, Money] = {}
 _set = object.__setattr__
+# The attributes of a class's instances share their keys, which halves the memory of a million facts.
+_Values = make_dataclass(
+    "_Values",
+    [
+        (name, Any, field(default=() if spec.default == () else None))
+        for name, spec in Fact.model_fields.items()
+    ],
+)
+
+
+class _Product(NamedTuple):
+    """What only a product's first row says."""
+
+    handle: str | None
+    title: str | None
+    status: str | None
+    published: bool | None
+    excluded_from: tuple[str, ...]
 
 
 def find_export(source: Source) -> Table | None:
@@ -64,26 +82,34 @@ class Export:
             for column, key in enumerate(table.keys)
             if key.startswith(("price_/", "price/"))
         ]
+        self._line = table.header_line
+        self._abroad = _Column(self, _market_money)
+        self.inclusions = [
+            (table.header[column].partition("/")[2].strip(), column)
+            for column, key in enumerate(table.keys)
+            if key.startswith(("included_/", "included/"))
+        ]
 
     def facts(self) -> list[Fact]:
         # A missing column reads from an empty cell that is put at the end of each row.
         cells = itemgetter(*(self.columns.get(name, -1) for name in _COLUMNS))
-        value, money = self._value, cache(self._money)
-        flag, keeps_selling = cache(read_flag), cache(_keeps_selling)
+        money, count = _Column(self, self._money), _Column(self, read_count)
+        flag, state = _Column(self, read_flag), _Column(self, _status)
+        keeps_selling = _Column(self, _keeps_selling)
         states_tracking = "tracker" in self.columns
         facts: dict[str, Fact] = {}
-        products: dict[str, tuple[str | None, str | None, bool | None]] = {}
+        products: dict[str, _Product] = {}
+        shared_options: dict[tuple[str, ...], tuple[str, ...]] = {}
         for line, row in self.table.rows():
+            self._line = line
             row.append("")
             (handle, title, status, published, sku, barcode, first, second, third,
              price, compare_at, tracker, quantity, policy, taxable) = map(str.strip, cells(row))  # fmt: skip
             product = products.get(handle) if handle else None
-            if product is None or (title and not product[0]):
-                product = products[handle] = (
-                    title or None,
-                    value(line, status, _status),
-                    value(line, published, read_flag),
-                )
+            if product is None or (title and not product.title):
+                excluded = tuple(m for m, column in self.inclusions if flag[row[column].strip()] is False)
+                product = _Product(handle or None, title or None, state[status], flag[published], excluded)
+                products[handle] = product
             if not (price or sku or first):
                 continue  # one more image of the product
             # Shopify puts an apostrophe before digits, to keep a spreadsheet from making a number of them.
@@ -91,42 +117,39 @@ class Export:
             options = (first,) if first and not second else tuple(filter(None, (first, second, third)))
             id = sku if sku and sku not in facts else "/".join((handle, *options))
             if id in facts or not id:
-                self._gap(line, f"{quoted(id)} is listed twice" if id else "the row has no handle or SKU")
+                self.gap(f"{quoted(id)} is listed twice" if id else "the row has no handle or SKU")
                 continue
             if not price:
-                self._gap(line, f"{quoted(id)} has no price")
+                self.gap(f"{quoted(id)} has no price")
             facts[id] = _checked_fact(
-                {
-                    "id": id,
-                    "product_id": None,
-                    "inventory_item_id": None,
-                    "sku": sku or None,
-                    "barcode": barcode.lstrip("'") or None,
-                    "handle": handle or None,
-                    "title": product[0],
-                    "options": options,
-                    "price": value(line, price, money),
-                    "compare_at_price": value(line, compare_at, money) if compare_at else None,
-                    "currency": self.currency,
-                    "taxable": value(line, taxable, flag),
-                    "quantity": value(line, quantity, read_count),
-                    "tracked": bool(tracker) if states_tracking else None,
-                    "keep_selling": value(line, policy, keeps_selling),
-                    "status": product[1],
-                    "published": product[2],
-                    "market_prices": self._market_prices(line, row) if self.markets else _NO_MARKETS,
-                    "selling_plans": (),
-                    "updated_at": None,
-                }
+                _Values(
+                    id=id,
+                    sku=sku or None,
+                    barcode=barcode.lstrip("'") or None,
+                    handle=product.handle,
+                    title=product.title,
+                    options=shared_options.setdefault(options, options),
+                    price=money[price],
+                    compare_at_price=money[compare_at],
+                    currency=self.currency,
+                    taxable=flag[taxable],
+                    quantity=count[quantity],
+                    tracked=bool(tracker) if states_tracking else None,
+                    keep_selling=keeps_selling[policy],
+                    status=product.status,
+                    published=product.published,
+                    market_prices=self._market_prices(row) if self.markets else _NO_MARKETS,
+                    excluded_from=product.excluded_from,
+                )
             )
         return list(facts.values())
 
-    def _market_prices(self, line: int, row: list[str]) -> dict[str, Money]:
+    def _market_prices(self, row: list[str]) -> dict[str, Money]:
         prices = {}
         for market, column, struck in self.markets:
-            amount = self._value(line, row[column].strip(), _market_money)
+            amount = self._abroad[row[column].strip()]
             if amount is not None:
-                was = None if struck is None else self._value(line, row[struck].strip(), _market_money)
+                was = None if struck is None else self._abroad[row[struck].strip()]
                 prices[market] = Money(amount=amount, compare_at=was)
         return prices
 
@@ -136,15 +159,23 @@ class Export:
             raise Unreadable(f"{quoted(text)} is not in the shop's currency, {self.currency}")
         return amount.value
 
-    def _value(self, line: int, text: str, read: Callable[[str], T]) -> T | None:
-        try:
-            return read(text) if text else None
-        except Unreadable as error:
-            self._gap(line, error.reason)
-            return None
+    def gap(self, cause: str) -> None:
+        self.gaps.append(gap_at(self.table.source.name, self._line, cause))
 
-    def _gap(self, line: int, cause: str) -> None:
-        self.gaps.append(gap_at(self.table.source.name, line, cause))
+
+class _Column(dict[str, T | None]):
+    """Each spelling is read once. An empty cell is None, and so is an unreadable one, which leaves a gap."""
+
+    def __init__(self, export: Export, read: Callable[[str], T]) -> None:
+        super().__init__({"": None})
+        self._export, self._read = export, read
+
+    def __missing__(self, text: str) -> T | None:
+        try:
+            return self.setdefault(text, self._read(text))
+        except Unreadable as error:
+            self._export.gap(error.reason)
+            return None
 
 
 def _market_money(text: str) -> Decimal:
@@ -162,10 +193,10 @@ def _keeps_selling(text: str) -> bool:
     return policy == "continue" if policy in ("deny", "continue") else read_flag(text)
 
 
-def _checked_fact(values: dict[str, Any]) -> Fact:
+def _checked_fact(values: Any) -> Fact:
     """Every value was checked above. Validating again would double an export's time and memory."""
     fact = Fact.__new__(Fact)
-    _set(fact, "__dict__", values)
+    _set(fact, "__dict__", vars(values))
     _set(fact, "__pydantic_fields_set__", _FIELDS)
     _set(fact, "__pydantic_extra__", None)
     _set(fact, "__pydantic_private__", None)

@@ -1,4 +1,4 @@
-"""Facts from Shopify's JSON: a webhook's body, a capture of one, or an answer of the REST API."""
+"""Facts from Shopify's JSON: a webhook's body, a capture of one, or an answer of the API or a storefront."""
 
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
@@ -79,6 +79,8 @@ def _fact(
     id: str, product: Mapping[str, Any], variant: Mapping[str, Any], currency: str | None, gaps: list[Gap]
 ) -> Fact:
     sku = as_text(variant.get("sku"))
+    in_cents = _in_cents(product, variant)
+    currency = as_text(variant.get("price_currency")) or currency
 
     def value(holder: Mapping[str, Any], key: str, read: Callable[[str], T]) -> T | None:
         text = as_text(holder.get(key))
@@ -90,7 +92,9 @@ def _fact(
 
     def money(text: str) -> Decimal:
         # Shopify writes a decimal point and no grouping, so 12.500 is not in doubt.
-        return read_amount(text if "," in text else Number(text), currency).value
+        amount = read_amount(text if "," in text else Number(text), currency).value
+        # A theme's JSON multiplies every currency by 100, yen too.
+        return amount.scaleb(-2) if in_cents and text.isdecimal() else amount
 
     stamps = [value(holder, "updated_at", read_moment) for holder in (product, variant)]
     policy, status = as_text(variant.get("inventory_policy")), as_text(product.get("status"))
@@ -113,7 +117,14 @@ def _fact(
         status=status and status.lower(),
         published=bool(product["published_at"]) if "published_at" in product else None,
         updated_at=max(filter(None, stamps), default=None),
+        available=value(variant, "available", read_flag),
     )
+
+
+def _in_cents(product: Mapping[str, Any], variant: Mapping[str, Any]) -> bool:
+    """A storefront's product.js has bare numbers, where its products.json and the Admin API have text."""
+    from_a_theme = "price_min" in product or "public_title" in variant or "available" in variant
+    return from_a_theme and isinstance(variant.get("price"), Number | int)
 
 
 def _id_of(holder: Mapping[str, Any]) -> str | None:

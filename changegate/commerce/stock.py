@@ -21,6 +21,8 @@ def is_endless(fact: Fact) -> bool:
 def can_be_bought(fact: Fact) -> bool | None:
     if withdrawn(fact):
         return False
+    if fact.available is not None and (fact.quantity is None or fact.tracked is None):
+        return fact.available
     if (fact.quantity or 0) > 0 or is_endless(fact):
         return True
     # An untracked variant also shows 0, so 0 means sold out only where tracking is known.
@@ -29,7 +31,7 @@ def can_be_bought(fact: Fact) -> bool | None:
 
 def sellable(fact: Fact, terms: ShopTerms) -> int | None:
     """The units that may be promised, for a variant that is not endless. None: unknown."""
-    if withdrawn(fact):
+    if withdrawn(fact) or (fact.available is False and fact.quantity is None):
         return 0
     if fact.quantity is None or can_be_bought(fact) is None:
         return None

@@ -1,8 +1,11 @@
-"""The source of truth: a Shopify export or payload, as facts."""
+"""The source of truth: Shopify's exports, payloads and storefront JSON, as facts."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from changegate.commerce.formats.detect import not_a_data_file
 from changegate.commerce.shopify_export import Export, find_export
+from changegate.commerce.shopify_inventory import find_inventory, read_inventory, with_stock
 from changegate.commerce.shopify_payload import inventory_level, is_shopify_product, products_in, read_product
 from changegate.commerce.syntax.json_tree import looks_like_json, read_json
 from changegate.commerce.syntax.source import Source
@@ -10,27 +13,66 @@ from changegate.errors import BadInput
 from changegate.model.commerce import Fact
 from changegate.model.review import Gap
 
+INVENTORY = "shopify-inventory-csv"
+
 Truth = tuple[tuple[Fact, ...], tuple[Gap, ...]]
 
 
 def read_truth(name: str, content: bytes, currency: str | None = None) -> Truth:
-    source = Source(name, content)
-    found = find_truth(source, currency)
+    return read_shop([(name, content)], currency)
+
+
+def read_shop(files: Sequence[tuple[str, bytes]], currency: str | None) -> Truth:
+    """One shop from all its files: the parts of a product export, and its inventory export."""
+    products: list[tuple[str, tuple[Fact, ...]]] = []
+    stock: list[tuple[str, tuple[Fact, ...]]] = []
+    gaps: list[Gap] = []
+    for name, content in files:
+        format, (facts, unread) = _require_truth(Source(name, content), currency)
+        (stock if format == INVENTORY else products).append((name, facts))
+        gaps += unread
+    if not products or not stock:
+        return _joined(products or stock), tuple(gaps)
+    stocked, left_over = with_stock(_joined(products), _joined(stock), stock[0][0])
+    return tuple(stocked), (*gaps, *left_over)
+
+
+def _joined(parts: Sequence[tuple[str, tuple[Fact, ...]]]) -> tuple[Fact, ...]:
+    if len(parts) == 1:
+        return parts[0][1]
+    files: dict[str, int] = {}
+    joined: dict[str, Fact] = {}
+    for position, (name, facts) in enumerate(parts):
+        for fact in facts:
+            product = fact.handle or fact.id
+            if files.setdefault(product, position) != position:
+                raise BadInput(
+                    f"{parts[files[product]][0]} and {name} both come from the shop, and both hold {product}",
+                    "Give one of them.",
+                )
+            # As within one export, a SKU that is taken cannot be the id.
+            id = "/".join((product, *fact.options)) if fact.id in joined else fact.id
+            joined[id] = fact if id == fact.id else fact.model_copy(update={"id": id})
+    return tuple(joined.values())
+
+
+def _require_truth(source: Source, currency: str | None) -> tuple[str, Truth]:
+    name, found = source.name, find_truth(source, currency)
     if found is None:
         if looks_like_json(source) and any(inventory_level(tree.data) for tree in read_json(source)):
             raise BadInput(
                 f"{name} is an inventory level, which names no product",
                 "Deliver it as a webhook, or give a product payload or export.",
             )
-        raise BadInput(
+        raise not_a_data_file(source) or BadInput(
             f"{name} is neither a Shopify product export nor a product payload",
-            "Give the CSV from Products > Export, or the JSON of a products/update webhook.",
+            "Give the CSV from Products > Export, the storefront's /products.json, or a webhook's JSON.",
         )
     facts, gaps = found[1]
     if not facts:
         cause = f": {gaps[0].reason}" if gaps else ""
         raise BadInput(f"{name} holds no variant{cause}", "Export the products again.")
-    return facts, gaps
+    return found
 
 
 def facts_from_product(payload: dict[str, Any], currency: str | None) -> Truth:
@@ -38,18 +80,32 @@ def facts_from_product(payload: dict[str, Any], currency: str | None) -> Truth:
     return tuple(facts), tuple(gaps)
 
 
+def is_truth(source: Source) -> bool:
+    """Whether the file is the shop's own, and no feed or page."""
+    if looks_like_json(source):
+        return '"variants"' in source.text and any(
+            is_shopify_product(product) for tree in read_json(source) for product in products_in(tree.data)
+        )
+    return bool(find_inventory(source) or find_export(source))
+
+
 def find_truth(source: Source, currency: str | None) -> tuple[str, Truth] | None:
     """The format's name and the facts, if the file is Shopify's."""
-    if not looks_like_json(source):
-        table = find_export(source)
-        if table is None:
-            return None
+    if looks_like_json(source):
+        return _from_json(source, currency)
+    if table := find_inventory(source):
+        return INVENTORY, (tuple(read_inventory(table, currency)), tuple(table.gaps))
+    if table := find_export(source):
         export = Export(table, currency)
         return "shopify-csv", (tuple(export.facts()), tuple(export.gaps))
+    return None
+
+
+def _from_json(source: Source, currency: str | None) -> tuple[str, Truth] | None:
     values = [tree.data for tree in read_json(source)]
     products = [product for value in values for product in products_in(value)]
     if not any(map(is_shopify_product, products)):
-        return None
+        return ("shopify-storefront", ((), ())) if values == [{"products": []}] else None
     facts: dict[str, Fact] = {}
     gaps: list[Gap] = []
     for product in products:
@@ -60,4 +116,7 @@ def find_truth(source: Source, currency: str | None) -> tuple[str, Truth] | None
                 reason = f"{source.name} gives variant {fact.id} twice, with different values."
                 gaps.append(Gap(reason=reason, subject=fact.id, file=source.name, item=fact.id))
     rest = isinstance(values[0], dict) and not {"product", "products"}.isdisjoint(values[0])
-    return "shopify-rest-product" if rest else "shopify-webhook", (tuple(facts.values()), tuple(gaps))
+    format = "shopify-rest-product" if rest else "shopify-webhook"
+    if any(fact.available is not None for fact in facts.values()):
+        format = "shopify-storefront"
+    return format, (tuple(facts.values()), tuple(gaps))

@@ -23,7 +23,7 @@ _AVAILABILITY = by_alias(
         "out_of_stock": "outofstock soldout discontinued reserved instoreonly unavailable notavailable "
         "nichtauflager vergriffen",
         "preorder": "preorder presale vorbestellbar",
-        "backorder": "backorder",
+        "backorder": "backorder ondisplaytoorder",
     }
 )
 _SCHEMA_ORG = re.compile(r"(?:https?://(?:www\.)?schema\.org/|schema:)?", re.I)

@@ -4,11 +4,11 @@ import re
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from changegate.model.base import Frozen
+from changegate.model.base import Frozen, omitted_at
 from changegate.model.review import Severity
 from changegate.model.values import Command, Currency, Duration
 
@@ -16,7 +16,7 @@ Role = Literal["feed", "bundle", "promotion", "ai", "policy"]
 
 # What a surface can say. docs/formats.md gives each one's meaning.
 CLAIMS = (
-    *("id", "sku", "barcode", "link", "title", "color", "size"),
+    *("id", "sku", "barcode", "link", "title", "color", "size", "mpn", "group", "store", "multipack"),
     *("price", "sale_price", "sale_dates", "compare_at_price", "low_price", "high_price"),
     *("currency", "taxes_included", "availability", "available", "quantity", "return_days"),
     *("promised", "units", "basis", "percent", "promo_price", "active", "starts", "ends"),
@@ -69,6 +69,8 @@ class Fact(Frozen):
     market_prices: dict[str, Money] = {}  # by country, or by an export's market name
     selling_plans: tuple[SellingPlan, ...] = ()
     updated_at: datetime | None = None
+    available: bool | None = omitted_at(None)  # a storefront says whether it can be bought, and no quantity
+    excluded_from: tuple[str, ...] = omitted_at(())  # markets
 
 
 class RuleSettings(Frozen):
@@ -98,6 +100,9 @@ class ShopTerms(Frozen):
     selling_plans: dict[str, tuple[SellingPlan, ...]] = {}  # by SKU or variant id
     rules: dict[str, RuleSettings] = {}
     ignore: tuple[str, ...] = ()  # items and asset URNs
+    # A price that is further than this factor from the last known or advertised one is doubted.
+    max_price_ratio: Annotated[Decimal, Field(gt=1)] = omitted_at(Decimal(5))
+    confirmed_prices: dict[str, Decimal] = omitted_at({})  # by SKU or variant id: no mistake, however odd
 
 
 class FieldMapping(Frozen):
@@ -142,9 +147,13 @@ class Surface(Frozen):
     role: Role | None = None  # else from the format
     mapping: FieldMapping | None = None
     pattern: str | None = None  # finds the return days in a policy page
-    fix: FixTarget | Literal["none"] | None = None
+    fix: FixTarget | Literal["none", "download"] | None = None
     market: str | None = None
     taxes_included: bool | None = None
+    add_tax: Annotated[Decimal, Field(ge=0, le=100)] | None = omitted_at(
+        None
+    )  # percent, on top of the shop's
+    partial: bool = omitted_at(False)  # it is meant to hold only some of the shop's items
     settle: Duration = timedelta(0)
 
     @field_validator("pattern")

@@ -121,6 +121,8 @@ class Finding(Frozen):
     line: int | None = None
     patchable: bool = False
     corroboration: tuple[str, ...] = ()  # failing assertions on the asset
+    title: str | None = omitted_at(None)  # the product's
+    currency: str | None = omitted_at(None)  # of the amounts
     all_items: tuple[str, ...] = omitted_at(())  # where one fault concerns many items
 
     @property

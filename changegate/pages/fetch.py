@@ -1,4 +1,4 @@
-"""Reads a URL from the config, within a time and a size."""
+"""Reads a URL that the operator gave, within a time and a size."""
 
 import time
 import zlib
@@ -14,8 +14,19 @@ MOST_BYTES = 256 * 2**20
 MOST_SECONDS = 60.0
 MOST_REDIRECTS = 5
 REMEMBERED_BYTES = 64 * 2**20
+PAUSE_SECONDS = 0.25  # between two requests of a series
+MOST_WAITS, LONGEST_WAIT = 2, 30  # after a 429; in seconds
+AGENT = "changegate"
 
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+
+
+class Gone(Refused):
+    """There is no page at the address."""
+
+
+class _Throttled(Unavailable):
+    seconds = 0  # the wait that the server asks for
 
 
 @dataclass(frozen=True)
@@ -29,13 +40,26 @@ def shown(url: str) -> str:
     try:
         return str(httpx.URL(url).copy_with(userinfo=b"", query=None, fragment=None))
     except httpx.InvalidURL:
-        return "a surface's `url`"
+        return "an address"
+
+
+def origin_of(url: httpx.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
 
 
 class Pages:
     """Remembers the last answers, so that an unchanged page is asked about and not sent again."""
 
-    def __init__(self, most_bytes: int = MOST_BYTES, most_seconds: float = MOST_SECONDS) -> None:
+    def __init__(
+        self,
+        most_bytes: int = MOST_BYTES,
+        most_seconds: float = MOST_SECONDS,
+        *,
+        patient: bool = False,
+        one_origin: bool = False,
+    ) -> None:
+        """`patient` waits out a short 429. `one_origin` refuses even the redirect from http to https."""
+        self._patient, self._one_origin = patient, one_origin
         self._most_bytes = most_bytes
         self._most_seconds = most_seconds
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
@@ -43,15 +67,27 @@ class Pages:
 
     def fetch(self, url: str) -> bytes:
         """Raises Unavailable where trying again may help, else Refused."""
+        for _ in range(MOST_WAITS if self._patient else 0):
+            try:
+                return self._fetch(url)
+            except _Throttled as throttled:
+                if throttled.seconds > LONGEST_WAIT:
+                    raise
+                time.sleep(throttled.seconds)
+        return self._fetch(url)
+
+    def _fetch(self, url: str) -> bytes:
         try:
             with httpx.Client(timeout=self._most_seconds) as client:
                 return self._follow(client, url, time.monotonic() + self._most_seconds)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError) as error:
-            raise Refused(
-                f"{shown(url)} is not an http or https URL", "Correct the surface's `url`."
-            ) from error
+            raise Refused(f"{shown(url)} is not an http or https URL", "Correct the address.") from error
         except httpx.TimeoutException as error:
             raise self._too_slow(url) from error
+        except httpx.RemoteProtocolError as error:
+            raise Unavailable(
+                f"{shown(url)} could not be read, as it was cut short: {error}", "Try again."
+            ) from error
         except (httpx.HTTPError, zlib.error) as error:
             raise Unavailable(f"{shown(url)} could not be read: {error}", "Check that it is up.") from error
 
@@ -59,6 +95,7 @@ class Pages:
         with self._lock:
             copy = self._copies.get(url)
         headers = {
+            "User-Agent": AGENT,
             "Accept-Encoding": "gzip",
             "Cache-Control": "no-cache",
             **(copy.conditions if copy else {}),
@@ -70,9 +107,11 @@ class Pages:
                 if response.status_code == 304 and copy:
                     return copy.content
                 if not response.has_redirect_location:
-                    _expect_a_page(url, response.status_code)
+                    _expect_a_page(url, response)
                     return self._remember(url, response, self._body(url, response, deadline))
-                target = _on_the_same_host(url, target, target.join(response.headers["location"]))
+                target = _on_the_same_host(
+                    url, target, target.join(response.headers["location"]), self._one_origin
+                )
         raise Refused(f"{shown(url)} redirects more than {MOST_REDIRECTS} times", "Give the final URL.")
 
     def _body(self, url: str, response: httpx.Response, deadline: float) -> bytes:
@@ -117,22 +156,26 @@ class Pages:
         )
 
 
-def _expect_a_page(url: str, status: int) -> None:
-    if status in (408, 429) or status >= 500:
+def _expect_a_page(url: str, response: httpx.Response) -> None:
+    status = response.status_code
+    if status == 429:
+        throttled = _Throttled(f"{shown(url)} answered 429: too many requests", "Try again in a few minutes.")
+        wait = response.headers.get("retry-after", "1")
+        throttled.seconds = int(wait) if wait.isdecimal() else LONGEST_WAIT + 1
+        raise throttled
+    if status in (404, 410):
+        raise Gone(f"{shown(url)} answered {status}: there is no such page", "Check the address.")
+    if status == 408 or status >= 500:
         raise Unavailable(f"{shown(url)} answered {status}", "Check that it is up.")
     if status != 200:
-        raise Refused(
-            f"{shown(url)} answered {status}", "Check the surface's `url`, and that it needs no login."
-        )
+        raise Refused(f"{shown(url)} answered {status}", "Check the address, and that it needs no login.")
 
 
-def _on_the_same_host(url: str, origin: httpx.URL, target: httpx.URL) -> httpx.URL:
+def _on_the_same_host(url: str, origin: httpx.URL, target: httpx.URL, strictly: bool) -> httpx.URL:
     secured = (origin.scheme, origin.port, target.scheme, target.port) == ("http", None, "https", None)
-    if target.host != origin.host or not (
-        secured or (target.scheme, target.port) == (origin.scheme, origin.port)
-    ):
+    if origin_of(target) != origin_of(origin) and (strictly or not secured or target.host != origin.host):
         raise Refused(
             f"{shown(url)} redirects to another host, {shown(str(target))}",
-            "If that is the right page, write it as the surface's `url`.",
+            "If that is the right page, give that address.",
         )
     return target

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from changegate.commerce.compare import compare
+from changegate.commerce.compare import Options
 from changegate.errors import BadInput, Forbidden
 from changegate.kinds.protocol import NamedFile, Submission
 from changegate.kinds.registry import kind_for
@@ -11,8 +11,8 @@ from changegate.model.report import Report
 from changegate.runtime import Runtime
 from changegate.service import jobs
 from changegate.service.changes import Changes, require
+from changegate.service.compare import compare
 from changegate.service.overview import repos_of, shops_of
-from changegate.store.database import now
 
 
 async def try_change(
@@ -41,7 +41,7 @@ def try_comparison(
     names = [name for name, _ in surfaces]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise BadInput(f"Two of the files are named {twice}", "Rename one of them.")
-    return compare(truth, surfaces, currency, now())
+    return compare([truth, *surfaces], Options(currency)).report
 
 
 def destination(

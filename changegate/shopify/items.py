@@ -17,7 +17,7 @@ DELETED = "deleted"
 _FIELDS_OF_BOTH = ("sku", "barcode", "handle", "status", "published")
 _CHECKED = {
     Aspect.PRICE: ("currency", "taxable", *_FIELDS_OF_BOTH),
-    Aspect.STOCK: ("tracked", "keep_selling", *_FIELDS_OF_BOTH),
+    Aspect.STOCK: ("tracked", "keep_selling", "available", *_FIELDS_OF_BOTH),
 }
 # A source that is silent on one of these does not take it away.
 _KEPT_WHEN_UNSAID = (
@@ -60,6 +60,8 @@ def merged(known: Fact, told: Fact, *, has_markets: bool, has_plans: bool) -> Fa
         kept["id"] = known.id
     if not has_markets and not told.market_prices:
         kept["market_prices"] = known.market_prices
+    if has_ids(told):
+        kept["excluded_from"] = known.excluded_from  # only an export says
     if not has_plans and not told.selling_plans:
         kept["selling_plans"] = known.selling_plans
     return told.model_copy(update=kept)
@@ -102,7 +104,8 @@ def _differs(name: str, before: Any, after: Any) -> bool:
 
 def _prices(fact: Fact) -> tuple[Any, ...]:
     on_sale = fact.price is not None and (fact.compare_at_price or 0) > fact.price
-    return fact.price, fact.compare_at_price if on_sale else None, fact.market_prices, fact.selling_plans
+    former = fact.compare_at_price if on_sale else None
+    return fact.price, former, fact.market_prices, fact.excluded_from, fact.selling_plans
 
 
 def _ticked_down(reviewed: int | None, now: int | None, tolerance: Decimal) -> bool:

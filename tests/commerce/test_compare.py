@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from changegate.commerce.compare import compare
+from changegate.commerce.compare import Options, compare, compare_files
 from changegate.commerce.describe import describe
 from changegate.commerce.truth import read_truth
 from changegate.errors import BadInput
@@ -24,16 +24,24 @@ def changed_lines(diff):
 
 
 def test_a_mismatch_comes_with_its_diff():
-    report = compare(EXPORT, [feed("18.00 SEK")], None, NOW)
+    report = compare(EXPORT, [feed("18.00 SEK")], "SEK", NOW)
     assert changed_lines(report.diff) == [
         "-  <g:price>18.00 SEK</g:price>",
         "+  <g:price>20.00 SEK</g:price>",
     ]
-    assert "taken to be SEK" in report.skipped[0]
 
 
-def test_a_feed_may_list_only_some_of_the_shop():
-    assert compare(EXPORT, [feed("20 USD")], "usd", NOW).posture == Posture.CLEAR
+@pytest.mark.parametrize(("price", "posture"), [("20.00 SEK", "NEEDS_EVIDENCE"), ("18.00 SEK", "READY")])
+def test_a_guessed_currency_gives_neither_a_green_nor_a_fix(price, posture):
+    report = compare_files([EXPORT], [feed(price)], Options(partial=True), NOW).report
+    assert (report.posture, report.diff, report.gaps[0].subject) == (posture, None, "currency")
+
+
+def test_a_feed_lists_all_that_is_on_sale_unless_it_is_said_to_be_partial():
+    (missing,) = compare(EXPORT, [feed("20 USD")], "usd", NOW).findings
+    assert (missing.rule, missing.all_items) == ("missing_item", ("LID",))
+    report = compare_files([EXPORT], [feed("20 USD")], Options("usd", partial=True), NOW).report
+    assert (report.posture, "1 of 2 items, by SKU" in report.reason) == (Posture.CLEAR, True)
 
 
 def test_the_shops_currency_is_not_guessed_among_several():
@@ -50,7 +58,8 @@ def test_the_evidence_hash_follows_the_inputs():
 def test_gaps_past_the_listed_ones_are_counted():
     rows = "".join(f"X{n},1 USD\n" for n in range(1200))
     report = compare(EXPORT, [("feed.csv", f"id,price\nMUG,20 USD\n{rows}".encode())], "USD", NOW)
-    assert (len(report.gaps), "200 more gaps" in report.gaps[-1].reason) == (1001, True)
+    assert (len(report.gaps), "200 more gaps" in report.gaps[-1].reason) == (1002, True)
+    assert report.reason.startswith("Only 1 of the 1,201 entries")
 
 
 @pytest.mark.parametrize(
@@ -59,6 +68,7 @@ def test_gaps_past_the_listed_ones_are_counted():
         (feed("1"), EXPORT, None, "neither a Shopify product export"),
         (EXPORT, ("feed.xml", b"<rss><item>"), None, "feed.xml, line 1"),
         (EXPORT, feed("1"), "dollars", "no currency code"),
+        (EXPORT, feed("1"), "SKE", "no currency SKE"),
     ],
 )
 def test_bad_input_is_refused(truth, surface, currency, cause):
@@ -97,7 +107,7 @@ def bike_shop(samples):
 def test_the_bike_shop_has_no_price_finding_and_its_unmatched_items_are_listed(samples):
     export, its_feed = bike_shop(samples)
     report = compare(export, [its_feed], None, NOW)
-    assert not report.findings
+    assert [finding.rule for finding in report.findings] == ["missing_item"]
     unmatched = {gap.item for gap in report.gaps if "matches no item" in gap.reason}
     assert unmatched == {"ABUS-VAREDO-47-230MM", "HB-KEN-MID-72", "RACK-PIZZA-FRONT", "WH-VF-700C-SILVER"}
 

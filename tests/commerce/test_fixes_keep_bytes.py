@@ -135,7 +135,8 @@ def test_a_fix_changes_the_stale_values_and_no_other_byte(format, items, saved):
     shown, true = [old for old, _ in items], [new or old for old, new in items]
     facts = [fact(f"S-{n}", Decimal(minor) / 100, quantity=int(has)) for n, (minor, has) in enumerate(true)]
     before, after = save(write(format, shown), saved), save(write(format, true), saved)
-    needs = {"surface": FORMATS[format][-1], "terms": {"currency": "EUR"}}
+    needs = {"surface": FORMATS[format][-1], "terms": {"currency": "EUR", "max_price_ratio": 10**6}}
+    needs["surface"] = needs["surface"] | {"add_tax": 0}
 
     assert [file.after for file in review(facts, before, **needs).draft.files] == [after] * (shown != true)
     assert review(facts, after, **needs).posture == Posture.CLEAR

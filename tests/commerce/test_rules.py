@@ -76,7 +76,17 @@ CASES = {
         "month:1:18.00",
         {"terms": {"selling_plans": {"MUG": [MONTHLY]}}},
     ),
+    "sale_integrity": ("id,price,sale_price\nMUG,@@\n", "40.00 USD,20.00 USD", "20.00 USD,", {}),
+    "page_consistency": (
+        '<html><meta property="og:price:amount" content="@@"><script type="application/ld+json">'
+        '{"@type":"Product","sku":"MUG","offers":{"price":20}}</script>',
+        "14.00",
+        "20.00",
+        {},
+    ),
 }
+# These have no fix. test_planted_faults.py has their cases.
+FOR_A_PERSON = ("amount_format", "duplicate_id", "link_integrity", "market_exclusion")
 
 
 def case(rule, filling, **settings):
@@ -87,7 +97,7 @@ def case(rule, filling, **settings):
 
 
 def test_every_rule_has_a_case():
-    assert sorted(CASES) == [rule.name for rule in known_rules()]
+    assert sorted([*CASES, *FOR_A_PERSON]) == [rule.name for rule in known_rules()]
 
 
 @pytest.mark.parametrize("rule", CASES)
@@ -216,9 +226,9 @@ def test_an_unknown_quantity_is_not_zero():
 
 def test_a_promotion_that_is_off_may_be_stale():
     surface = {"mapping": {"fields": {"sku": "sku", "basis": "was", "active": "on", "ends": "until"}}}
-    content = "sku,was,on,until\nMUG,1.00,no,\nMUG,2.00,yes,2026-03-04\nMUG,3.00,yes,2026-03-05\n"
+    content = "sku,was,on,until\nMUG,1.00,no,\nMUG,2.00,yes,2026-03-04\nMUG,13.00,yes,2026-03-05\n"
     assert review(fact(), content, surface=surface).found == [
-        ("promotion_integrity", "basis 3.00", "basis 20.00")
+        ("promotion_integrity", "basis 13.00", "basis 20.00")
     ]
 
 
@@ -232,9 +242,9 @@ def test_one_finding_covers_an_agent_files_price_and_stock():
     ("currency", "price", "minor"), [("JPY", "1000", 1000), ("KWD", "12.5", 12500), ("HUF", "990", 99000)]
 )
 def test_minor_units_follow_iso_4217(currency, price, minor):
-    feed = json.dumps({"variants": [{"id": "MUG", "price": {"amount": 7, "currency": currency}}]})
+    feed = json.dumps({"variants": [{"id": "MUG", "price": {"amount": minor + 7, "currency": currency}}]})
     assert review(fact(price=price), feed, terms={"currency": currency}).fixed == feed.replace(
-        "7", str(minor)
+        str(minor + 7), str(minor)
     )
 
 

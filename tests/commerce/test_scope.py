@@ -37,7 +37,7 @@ def test_ignored_items_raise_nothing():
         [*FACTS, fact("CUP")],
         FEED.replace("LID", "CUP"),
         whole_shop=True,
-        terms={"ignore": ["MUG", "STRANGER"]},
+        terms={"ignore": ["MUG", "LID", "STRANGER"]},
     )
     assert ({item for item, _ in faults(result)}, result.gaps) == ({"CUP"}, "")
 
@@ -60,9 +60,18 @@ def test_changes_say_before_and_after():
 
 
 VARIANTS = [
-    fact("MUG-S", id="101", product_id="1", handle="mug", barcode="0012345678905", options=("Small",)),
-    fact("MUG-L", id="102", product_id="1", handle="mug", options=("Large",)),
+    fact(
+        "MUG-S",
+        id="101",
+        product_id="1",
+        handle="mug",
+        title="Mug",
+        barcode="0012345678905",
+        options=("Small",),
+    ),
+    fact("MUG-L", id="102", product_id="1", handle="mug", title="Mug", options=("Large",)),
     fact("LID", id="201", product_id="2", handle="lid"),
+    fact("00420", id="301"),
 ]
 
 
@@ -79,10 +88,20 @@ VARIANTS = [
         ({"id": "x", "link": "https://a.example/products/mug"}, None),
         ({"id": "shopify_US_2_299", "link": "https://a.example/products/lid"}, None),
         ({"id": "x", "gtin": "1.23457E+10"}, None),
+        ({"id": "1_102"}, "MUG-L"),
+        ({"id": "x", "mpn": "MUG-L"}, "MUG-L"),
+        ({"id": "x", "mpn": "MUG-L", "link": "https://a.example/products/lid"}, None),
+        ({"id": "x", "item_group_id": "mug", "title": "Fern Mug - Large"}, "MUG-L"),
+        ({"id": "x", "item_group_id": "77", "title": "Mug (small)"}, "MUG-S"),
+        ({"id": "x", "item_group_id": "77", "title": "Mug rack"}, None),
+        ({"id": "x", "item_group_id": "mug", "title": "Mug - Extra Large"}, None),
+        ({"id": "420"}, "00420"),
     ],
 )
 def test_matching(keys, item):
-    result = review(VARIANTS, rss(keys | {"price": "18.00 USD"}), whole_shop=True)
+    result = review(
+        VARIANTS, rss(keys | RIGHT | {"price": "18.00 USD"}), surface={"partial": True}, whole_shop=True
+    )
     assert faults(result) == ([(item, "price_parity")] if item else [])
     assert bool(result.gaps) == (item is None)
 
@@ -102,8 +121,13 @@ def two_surfaces(item, other, **settings):
 def test_a_surface_that_surely_does_not_list_the_item_is_no_alarm():
     bundles = {"mapping": {"fields": {"sku": "sku", "promised": "max"}}}
     assert two_surfaces(fact(), "sku,max\nUNKNOWN,4\n", **bundles).posture == Posture.CLEAR
-    assert two_surfaces(fact(), rss({"id": "LID"} | STALE)).posture == Posture.CLEAR
-    assert two_surfaces(fact(id="101"), rss({"id": "shopify_US_7_701"} | STALE)).posture == Posture.CLEAR
+    assert two_surfaces(fact(), rss({"id": "LID"} | STALE), partial=True).posture == Posture.CLEAR
+    other = rss({"id": "shopify_US_7_701"} | STALE)
+    assert two_surfaces(fact(id="101"), other, partial=True).posture == Posture.CLEAR
+
+
+def test_a_changed_item_that_a_whole_feed_lacks_is_a_gap():
+    assert "other lacks 1 item on sale: MUG" in two_surfaces(fact(), rss({"id": "LID"} | STALE)).gaps
 
 
 def test_an_entry_that_might_be_the_item_is_a_gap():
@@ -195,8 +219,19 @@ def test_the_catalog_gives_severity_owner_path_and_corroboration():
 
 
 def test_only_a_surface_that_customers_see_must_have_an_owner():
-    assert [rule for rule, *_ in traced(feed={}).found] == ["price_parity", "missing_owner"]
-    assert [rule for rule, *_ in traced(feed={"customer_facing": False}).found] == ["price_parity"]
+    def rules(**assets):
+        return [rule for rule, *_ in traced(**{"sync": {"owners": ("it",)}} | assets).found]
+
+    assert rules(feed={}) == ["price_parity", "missing_owner"]
+    assert rules(feed={"customer_facing": False}) == ["price_parity"]
+    assert rules(feed={}, sync={}) == ["price_parity"]  # this catalog records no owners
+
+
+def test_a_projection_on_the_way_to_a_surface_is_no_gap_and_one_at_the_end_is():
+    assert "sync is downstream" in traced(sync={"customer_facing": True}).gaps
+    assert not traced(sync={"customer_facing": True, "projection": True}).gaps
+    forked = (("shop", "feed"), ("shop", "sync"))
+    assert "sync is downstream" in traced(edges=forked, sync={"projection": True}).gaps
 
 
 @pytest.mark.parametrize("doubt", [{"shop": {}}, {"sync": {"authority": True}}, {"edges": ()}])

@@ -8,7 +8,7 @@ from changegate.commerce.formats.base import Format, Given
 from changegate.commerce.syntax.json_tree import JsonTree
 from changegate.commerce.syntax.tree import Path, TreePlaces, as_text, at
 
-_STYLE = Style(sale_beside_price=False, minor_units=True)
+_STYLE = Style(sale_beside_price=False, minor_units=True, channel=True)
 _PATHS: dict[str, Path] = {
     "id": ("id",),
     "sku": ("sku",),

@@ -6,10 +6,15 @@ from changegate.commerce.claims import by_alias
 
 ATTRIBUTES = by_alias(
     {
-        "id": "id item_id offer_id identifiant",
+        "id": "id item_id sku_id offer_id itemid identifiant",
         "sku": "sku",
         "barcode": "gtin",
-        "link": "link url lien enlace",
+        "mpn": "mpn",
+        "group": "item_group_id group_id",
+        "title": "title titel titre título titolo",
+        "link": "link url product_page_url lien enlace",
+        "store": "store_code region_id override feed_label",
+        "multipack": "multipack",
         "color": "color",
         "size": "size",
         "price": "price preis prix precio prezzo preço prijs",

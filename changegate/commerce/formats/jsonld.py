@@ -1,19 +1,22 @@
-"""schema.org offers in JSON-LD, alone or in the script blocks of a page."""
+"""schema.org offers in JSON-LD, alone or in the script blocks of a page, with what the page's tags add."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from changegate.commerce.claims import Entry, Reading, Style, gap_at
 from changegate.commerce.formats.base import Format, Given
+from changegate.commerce.formats.page_markup import STATES_A_PRICE, add_offers_in_tags, address_of
+from changegate.commerce.links import handle_in
 from changegate.commerce.syntax.json_tree import JsonTree, read_json
+from changegate.commerce.syntax.markup import Markup, is_html
 from changegate.commerce.syntax.source import Source
 from changegate.commerce.syntax.tree import MAX_DEPTH, Path, TreePlaces, as_text, at
 from changegate.errors import BadInput
 from changegate.model.review import Gap
 
-_STYLE = Style(sale_beside_price=False, required=("price",))
+_STYLE = Style(sale_beside_price=False, required=("price",), amounts="number", page=True)
 _SCRIPT = re.compile(r"<!--.*?(?:-->|\Z)|<script\b([^<>]*+)>(.*?)(?:</script|\Z)", re.S | re.I)
 _PRODUCTS = {"Product", "ProductGroup", "IndividualProduct", "ProductModel", "Book", "Vehicle", "Car"}
 _OFFERS = {"Offer", "AggregateOffer"}
@@ -110,6 +113,7 @@ class Page:
         for claim, keys in (
             ("sku", ("sku",)),
             ("barcode", _BARCODES),
+            ("mpn", ("mpn",)),
             ("link", ("url",)),
             ("title", ("name",)),
             ("id", ("productID",)),
@@ -198,10 +202,25 @@ def _read(given: Given) -> Reading | None:
             return None
         entries = Page(source, given.json).entries()
         return Reading("jsonld", "feed", _STYLE, entries) if entries else None
-    if not re.match(r"\s*(?:<|---|\{[%{])", source.head) or not re.search(r"ld\+json", source.text, re.I):
+    if not re.match(r"\s*(?:<|---|\{[%{])", source.head):
         return None
     entries = Page(source, _blocks(source, gaps)).entries()
-    return Reading("jsonld-html", "feed", _STYLE, entries, gaps)
+    format, style = "jsonld-html", _STYLE
+    if not gaps and all(entry.shop_wide for entry in entries) and STATES_A_PRICE.search(source.text):
+        format, style = "html", replace(_STYLE, amounts=None)  # these tags hold prices as they are shown
+    if is_html(source):
+        markup = Markup(source)
+        add_offers_in_tags(markup, entries)
+        _name_by_address(entries, address_of(markup) or source.name)
+    return Reading(format, "feed", style, entries, gaps) if entries or gaps else None
 
 
-FORMAT = Format("JSON-LD offers, alone or in a page", 30, _read)
+def _name_by_address(entries: list[Entry], address: str) -> None:
+    """Offers with no link belong to the page's own product, unless the page shows several products."""
+    offers = [entry for entry in entries if not entry.shop_wide and "link" not in entry.claims]
+    if handle_in(address) and len({entry.claims.get("title") for entry in offers}) == 1:
+        for entry in offers:
+            entry.claims["link"] = address.partition("?")[0]
+
+
+FORMAT = Format("JSON-LD offers, and pages with JSON-LD, microdata or Open Graph prices", 30, _read)

@@ -1,6 +1,7 @@
 """Google Merchant feeds in RSS and Atom."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,10 @@ from changegate.commerce.syntax.packed import GROUPS, unpack
 from changegate.commerce.syntax.xml_edits import Element
 from changegate.commerce.syntax.xml_items import XmlItems, root_name
 from changegate.errors import BadInput
+from changegate.model.review import Gap
 
-_STYLE = Style(required=("price",))
+_STYLE = Style(channel=True, amounts="coded")
+_BY_STORE = Style(channel=True, amounts="coded", by_store=True)
 _ROOTS = {
     "rss": ("merchant-rss", "item"),
     "rdf": ("merchant-rss", "item"),
@@ -21,10 +24,14 @@ _GOOGLE = ("{http://base.google.com/ns/1.0}", "{https://base.google.com/ns/1.0}"
 _NATIVE = ("", "{http://www.w3.org/2005/Atom}", "{http://purl.org/rss/1.0/}")
 _NAMES = {
     **{claim: claim for claim in ("id", "link", "price", "sale_price", "availability", "color", "size")},
+    **{claim: claim for claim in ("title", "mpn", "multipack", "quantity")},
+    "group": "item_group_id",
+    "store": "store_code",
     "barcode": "gtin",
     "sale_dates": "sale_price_effective_date",
-    "quantity": "quantity_to_sell_on_facebook",
 }
+_ALSO = {"quantity_to_sell_on_facebook": "quantity", "sku_id": "id", "region_id": "store"}
+_MEANINGS = {name: claim for claim, name in _NAMES.items()} | _ALSO
 _SAID_ONCE = ("price", "sale_price", "availability")
 
 
@@ -32,8 +39,8 @@ def _by_tag(claims: Mapping[str, str | None], spaces: tuple[str, ...]) -> dict[s
     return {space + name: claim for name, claim in claims.items() if claim for space in spaces}
 
 
-_CLAIMS = _by_tag({name: claim for claim, name in _NAMES.items()}, _GOOGLE)
-_NATIVE_CLAIMS = _by_tag({name: claim for claim, name in _NAMES.items()}, _NATIVE)
+_CLAIMS = _by_tag(_MEANINGS, _GOOGLE)
+_NATIVE_CLAIMS = _by_tag(_MEANINGS, _NATIVE)
 _GROUPS = _by_tag({group: group for group in GROUPS}, _GOOGLE + _NATIVE)
 _GROUP_CLAIMS = {group: _by_tag(meanings, _GOOGLE + _NATIVE) for group, meanings in GROUPS.items()}
 _WANTED = _CLAIMS.keys() | _NATIVE_CLAIMS.keys() | _GROUPS.keys()
@@ -54,10 +61,9 @@ class ItemPlaces:
         holder = self._holder()
         if claim == self.group and not holder.children:
             return [holder]
-        names = {c: name for name, c in GROUPS[self.group].items() if c} if self.group else _NAMES
-        return sorted(
-            holder.named(names.get(claim, claim)), key=lambda element: not element.name.startswith("g:")
-        )
+        meanings = GROUPS[self.group] if self.group else _MEANINGS
+        found = (child for child in holder.children if meanings.get(child.name.rpartition(":")[2]) == claim)
+        return sorted(found, key=lambda element: not element.name.startswith("g:"))
 
     def line(self, claim: str | None = None) -> int:
         found = self._elements(claim) if claim else []
@@ -83,26 +89,29 @@ def _read(given: Given) -> Reading | None:
     if root not in _ROOTS:
         return None
     format, item_name = _ROOTS[root]
-    reading = Reading(format, "feed", _STYLE, [])
-    items = XmlItems(source, item_name)
-    torn = []
+    by_store = re.search(r"<(?:\w+:)?store_code>", source.head)
+    reading = Reading(format, "feed", _BY_STORE if by_store else _STYLE, [])
+    reading.pending = _entries(XmlItems(source, item_name), reading.gaps)
+    return reading
+
+
+def _entries(items: XmlItems, gaps: list[Gap]) -> Iterator[Entry]:
+    source, torn, priced = items.source, [], False
     for index, item in enumerate(items):
         entry, repeated = _entry(item, items, index)
+        priced = priced or "price" in entry.claims
         if repeated:
             torn.append((entry, repeated))
         else:
-            reading.entries.append(entry)
+            yield entry
     for entry, repeated in torn:
         cause = f"{entry.label or 'the item'} has two different values for {repeated}"
-        reading.gaps.append(gap_at(source.name, entry.places.line(), cause, entry.label))
-    if not any(space.strip("{}") in source.head for space in _GOOGLE) and not any(
-        "price" in entry.claims for entry in reading.entries
-    ):
+        gaps.append(gap_at(source.name, entry.places.line(), cause, entry.label))
+    if not priced and not any(space.strip("{}") in source.head for space in _GOOGLE):
         raise BadInput(
             f"{source.name} is a feed without Google Merchant attributes",
             'Declare xmlns:g="http://base.google.com/ns/1.0" and give each item a g:price.',
         )
-    return reading
 
 
 def _entry(item: Any, items: XmlItems, index: int) -> tuple[Entry, str | None]:
@@ -115,7 +124,8 @@ def _entry(item: Any, items: XmlItems, index: int) -> tuple[Entry, str | None]:
         tag = child.tag
         if tag not in _WANTED:
             continue
-        if tag in _GROUPS:
+        claim = _CLAIMS.get(tag)
+        if claim is None and tag in _GROUPS:
             group = _GROUPS[tag]
             parts += _parts(child, ItemPlaces(items, index, group, groups.count(group)), group)
             groups.append(group)
@@ -123,7 +133,6 @@ def _entry(item: Any, items: XmlItems, index: int) -> tuple[Entry, str | None]:
         text = ("<...>" if len(child) else child.text or child.get("href", "")).strip()
         if not text:
             continue
-        claim = _CLAIMS.get(tag)
         if claim is None:
             # Without the namespace it counts only where Google's own attribute is absent.
             claims.setdefault(_NATIVE_CLAIMS[tag], text)

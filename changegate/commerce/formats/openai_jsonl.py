@@ -8,6 +8,8 @@ from changegate.commerce.syntax.packed import GROUPS, unpack
 from changegate.commerce.syntax.table import column_key
 from changegate.commerce.syntax.tree import Path, TreePlaces, at
 
+_STYLE = Style(required=("price",), channel=True, amounts="coded")
+
 
 def _rows(tree: JsonTree) -> list[Path]:
     for base in ((), ("products",), ("items",)):
@@ -30,7 +32,7 @@ def _read(given: Given) -> Reading | None:
         (name, ATTRIBUTES[key]) for key in ATTRIBUTES for name in sorted(spellings) if spellings[name] == key
     ]
     groups = [group for group in GROUPS if group in spellings]
-    reading = Reading("openai-jsonl", "ai", Style(required=("price",)), [])
+    reading = Reading("openai-jsonl", "ai", _STYLE, [])
     for tree, base, row in rows:
         if not isinstance(row, dict):
             reading.gaps.append(gap_at(given.source.name, tree.line(base), "this is no product"))

@@ -1,39 +1,69 @@
-"""Feeds in delimited text: Google Merchant's, Meta's catalog and OpenAI's flat file."""
+"""Feeds in delimited text: Google's, Meta's, TikTok's, Pinterest's and OpenAI's."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 from changegate.commerce.claims import Entry, Reading, Style
 from changegate.commerce.formats.base import Format, Given
 from changegate.commerce.formats.flat_attributes import ATTRIBUTES, claims_named, is_openai
 from changegate.commerce.syntax.packed import GROUPS, unpack
 from changegate.commerce.syntax.table import RowPlaces, Table, claims_in, find_table
+from changegate.model.commerce import Role
 
 _GROUP = re.compile(rf"({'|'.join(GROUPS)})_?(?:\((.*)\))?")
-_META = {"quantity_to_sell_on_facebook", "fb_product_category"}
+# The columns that only one channel has.
+_CHANNELS = {
+    "local-inventory": {"store_code"},
+    "tiktok": {"sku_id"},
+    "meta": {"quantity_to_sell_on_facebook", "fb_product_category"},
+    "pinterest": {"ad_link", "description_html", "variant_names", "average_review_rating"},
+}
+_STYLES = {
+    "local-inventory": Style(channel=True, by_store=True, amounts="coded"),
+    "tiktok": Style(channel=True, word_gap=" ", amounts="coded with a point"),
+    "meta": Style(channel=True, word_gap=" ", amounts="coded with a point"),
+    "pinterest": Style(channel=True, word_gap=" "),  # it takes a bare amount for dollars
+}
+_USUAL = Style(channel=True, amounts="coded")
 
 
 def _fits(keys: list[str]) -> bool:
-    """Two of the three required columns, so that a missing one can be named."""
+    """Two of the three required columns, so that a missing one can be named, or a supplemental feed's."""
     named = claims_named(keys)
-    return len(named & {"id", "price", "availability"}) >= 2 or {"sku", "price"} <= named
+    return (
+        len(named & {"id", "price", "availability"}) >= 2
+        or {"sku", "price"} <= named
+        or ("id" in named and not named.isdisjoint(("sale_price", "quantity")))
+    )
 
 
 def _read(given: Given) -> Reading | None:
     table = find_table(given.source, _fits)
     if table is None:
         return None
-    columns = table.columns(ATTRIBUTES)
-    for needed in (("price",), ("id", "sku")):
+    columns, channel = table.columns(ATTRIBUTES), _channel(table)
+    style = _STYLES.get(channel, _USUAL)
+    # A supplemental feed adds some columns to the items of another, and needs no price.
+    priced = not style.by_store and not columns.keys().isdisjoint(("title", "link"))
+    for needed in (("price",), ("id", "sku"))[not priced :]:
         if columns.keys().isdisjoint(needed):
             remedy = "Add it, or give the surface a mapping in changegate.yaml."
             raise given.source.broken(table.header_line, f"the feed has no column {needed[0]}", remedy)
+    if "price" in columns and not style.by_store:
+        style = replace(style, required=("price",))
+    format = channel + ("-tsv" if table.delimiter == "\t" and channel != "meta" else "-csv")
+    role: Role = "ai" if channel == "openai" else "feed"
+    return Reading(format, role, style, [], table.gaps, _entries(table, columns))
+
+
+def _entries(table: Table, columns: dict[str, int]) -> Iterator[Entry]:
     groups = {
         f"{found[1]}#{column}": (column, found[1], found[2].split(":") if found[2] else None)
         for column, key in enumerate(table.keys)
         if (found := _GROUP.fullmatch(key))
     }
     writable = columns | {key: column for key, (column, _, _) in groups.items()}
-    entries = []
     for line, row in table.rows():
         places = RowPlaces(table, writable, line)
         parts = [
@@ -41,17 +71,13 @@ def _read(given: Given) -> Reading | None:
             for key, (column, group, order) in groups.items()
             for part in unpack(group, key, row[column].strip(), places, order)
         ]
-        entries.append(Entry(claims_in(row, columns), places, parts or ()))
-    format = _name(table)
-    style = Style(word_gap=" " if format == "meta-csv" else "_", required=("price",))
-    return Reading(format, "ai" if is_openai(table.keys) else "feed", style, entries, table.gaps)
+        yield Entry(claims_in(row, columns), places, parts or ())
 
 
-def _name(table: Table) -> str:
-    kind = "tsv" if table.delimiter == "\t" else "csv"
-    if is_openai(table.keys):
-        return f"openai-{kind}"
-    return "meta-csv" if _META.intersection(table.keys) else f"merchant-{kind}"
+def _channel(table: Table) -> str:
+    if is_openai(table.keys) and "store_code" not in table.keys:
+        return "openai"
+    return next((name for name, marks in _CHANNELS.items() if not marks.isdisjoint(table.keys)), "merchant")
 
 
-FORMAT = Format("Google Merchant, Meta and OpenAI feeds in CSV or TSV", 90, _read)
+FORMAT = Format("Google, Meta, TikTok, Pinterest and OpenAI feeds in CSV, TSV or .xlsx", 90, _read)

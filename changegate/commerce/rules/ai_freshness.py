@@ -1,9 +1,8 @@
 """A file for shopping agents has the current price and the stock that can be sold."""
 
-from changegate.commerce.rules.availability_parity import AVAILABILITY_CLAIMS, check_availability
+from changegate.commerce.rules.availability_parity import AVAILABILITY_CHECK
 from changegate.commerce.rules.base import Case, Check, Fault, Rule, Unknown
-from changegate.commerce.rules.price_parity import check_price
-from changegate.commerce.rules.pricing import PRICE_CLAIMS
+from changegate.commerce.rules.price_parity import PRICE_CHECK
 from changegate.commerce.stock import is_endless, sellable, why_unknown
 from changegate.commerce.values import read_count, respell_count
 from changegate.model.commerce import Aspect
@@ -31,9 +30,9 @@ RULE = Rule(
     "ai_freshness",
     Severity.HIGH,
     (
-        Check(Aspect.PRICE, PRICE_CLAIMS, check_price),
+        PRICE_CHECK,
         Check(Aspect.STOCK, ("quantity",), _check_quantity),
-        Check(Aspect.STOCK, AVAILABILITY_CLAIMS, check_availability),
+        AVAILABILITY_CHECK,
     ),
     roles=("ai",),
 )

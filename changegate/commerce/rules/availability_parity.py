@@ -36,6 +36,9 @@ def check_availability(case: Case) -> list[Fault]:
         ]
     if not wrong:
         return []
+    # One store may lack what the shop has, and a market what is not sold there.
+    if set(wrong.values()) == {"out_of_stock"} and (case.context.style.by_store or case.is_excluded):
+        return []
     if truth is None:
         if fact.quantity is not None and set(wrong.values()) == {"out_of_stock"}:
             return []  # both count nothing
@@ -52,9 +55,13 @@ def check_availability(case: Case) -> list[Fault]:
     return [Fault("in_stock" if truth else "out_of_stock", said, harm, entry, claim, fix)]
 
 
+AVAILABILITY_CHECK = Check(
+    Aspect.STOCK, AVAILABILITY_CLAIMS, check_availability, answers=AVAILABILITY_CLAIMS[:2]
+)
 RULE = Rule(
     "availability_parity",
     Severity.HIGH,
-    (Check(Aspect.STOCK, AVAILABILITY_CLAIMS, check_availability),),
+    (AVAILABILITY_CHECK,),
     roles=FOR_SHOPPERS,
+    part_of=("inventory_safety",),
 )

@@ -2,9 +2,8 @@
 
 from changegate.commerce.amounts import shown
 from changegate.commerce.offer import offer_of
-from changegate.commerce.rules.base import Case, Check, Fault, Rule
+from changegate.commerce.rules.base import MARKET, Case, Check, Fault, Rule
 from changegate.commerce.rules.pricing import (
-    PRICE_CLAIMS,
     Owed,
     in_currency,
     market_named,
@@ -36,7 +35,7 @@ def _wrong_currency(case: Case, owed: Owed) -> bool:
 
 
 def _check(case: Case) -> list[Fault]:
-    if not judges_price(case) or withdrawn(case.fact):
+    if not judges_price(case) or withdrawn(case.fact) or case.is_excluded:
         return []
     context, owed = case.context, market_price(case) or shop_price(case)
     if not _wrong_currency(case, owed):
@@ -53,11 +52,8 @@ def _check(case: Case) -> list[Fault]:
         why = f"the price for market {context.surface.market} is not known"
         return [Fault(f"a price in {owed.currency}", seen, harm, case.entry, offer.claim, why)]
     fix = repriced(case, offer, owed.amount, owed.compare_at, owed.currency)
-    return [
-        Fault(
-            _with(shown(owed.amount, owed.currency), owed.currency), seen, harm, case.entry, offer.claim, fix
-        )
-    ]
+    expected = _with(shown(owed.amount, owed.currency), owed.currency)
+    return [Fault(expected, seen, harm, case.entry, offer.claim, fix, charged=owed.amount)]
 
 
 def _with(amount: str, currency: str | None) -> str:
@@ -67,5 +63,5 @@ def _with(amount: str, currency: str | None) -> str:
 RULE = Rule(
     "currency_parity",
     Severity.HIGH,
-    (Check(Aspect.PRICE, PRICE_CLAIMS, _check),),
+    (Check(Aspect.PRICE, (MARKET,), _check),),
 )

@@ -11,9 +11,12 @@ def check_price(case: Case) -> list[Fault]:
     return [] if judges_price(case) else price_faults(case, shop_price(case))
 
 
+PRICE_CHECK = Check(
+    Aspect.PRICE, (*PRICE_CLAIMS, "sale_price"), check_price, answers=(*PRICE_CLAIMS, "price_again")
+)
 RULE = Rule(
     "price_parity",
     Severity.HIGH,
-    (Check(Aspect.PRICE, PRICE_CLAIMS, check_price),),
+    (PRICE_CHECK,),
     roles=FOR_SHOPPERS,
 )

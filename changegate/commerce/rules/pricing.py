@@ -1,15 +1,20 @@
 """Comparing and rewriting a price: what the rules about prices share."""
 
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from changegate.commerce.amounts import Amount, respell, shown
+from changegate.commerce.amounts import Amount, decimals_of, respell, rounded, shown
 from changegate.commerce.claims import Entry, Unreadable
+from changegate.commerce.links import handle_in
+from changegate.commerce.markets import local_currencies, same_market
 from changegate.commerce.offer import Offer, amount_in, in_period, offer_of
 from changegate.commerce.rules.base import Case, Fault, Unknown
 from changegate.commerce.stock import withdrawn
-from changegate.commerce.values import read_flag
+from changegate.commerce.values import read_count, read_flag
 from changegate.model.commerce import Market, Money
+
+T = TypeVar("T")
 
 PRICE_CLAIMS = ("price", "low_price", "high_price")
 _DATES = ("sale_dates", "starts", "ends")
@@ -24,8 +29,18 @@ class Owed(NamedTuple):
 
 
 def market_named(case: Case, country: str | None) -> Market | None:
-    markets = case.context.terms.markets
-    return next((markets[name] for name in markets if name.casefold() == (country or "").casefold()), None)
+    return _named(case.context.terms.markets, country or "")
+
+
+def own_market_price(case: Case) -> Money | None:
+    """The price that the shop itself has for the surface's market."""
+    return _named(case.fact.market_prices, case.context.surface.market or "")
+
+
+def _named(by_market: Mapping[str, T], name: str) -> T | None:
+    if name in by_market:
+        return by_market[name]
+    return next((value for key, value in by_market.items() if same_market(key, name)), None)
 
 
 def market_price(case: Case) -> Owed | None:
@@ -33,21 +48,53 @@ def market_price(case: Case) -> Owed | None:
     name, fact = case.context.surface.market, case.fact
     if name is None:
         return None
-    market = market_named(case, name) or Market()
-    own = next(
-        (money for key, money in fact.market_prices.items() if key.casefold() == name.casefold()), None
-    )
+    market, own = market_named(case, name) or Market(), own_market_price(case)
     listed = market.prices.get(fact.id, market.prices.get(fact.sku or ""))
     if own is None and listed is not None:
         own = Money(amount=listed)
     if own:
-        return Owed(own.amount, own.compare_at, own.currency or market.currency or case.currency)
+        currency = own.currency or market.currency or _local_currency(case, name) or case.currency
+        return _with_tax(case, Owed(own.amount, own.compare_at, currency))
     return Owed(None, None, market.currency) if market.currency not in (None, case.currency) else None
+
+
+def _local_currency(case: Case, market: str) -> str | None:
+    """An export does not say whether a market sells in its country's currency, so the surface may."""
+    if "price" not in case.entry.claims:
+        return None
+    stated = amount_in(case.entry, "price", case.context.style, case.currency).currency
+    return stated if stated != case.currency and stated in local_currencies(market) else None
 
 
 def shop_price(case: Case) -> Owed:
     fact = case.fact
-    return Owed(fact.price, fact.compare_at_price, fact.currency or case.context.currency)
+    owed = Owed(fact.price, fact.compare_at_price, fact.currency or case.context.currency)
+    return _with_tax(case, owed) if case.context.surface.add_tax else owed
+
+
+def _with_tax(case: Case, owed: Owed) -> Owed:
+    rate = case.context.surface.add_tax
+    if not rate or case.fact.taxable is False:
+        return owed
+    amount, former = (value and rounded(value * (1 + rate / 100), owed.currency) for value in owed[:2])
+    return Owed(amount, former, owed.currency)
+
+
+def agrees(case: Case, due: Decimal, said: Decimal) -> bool:
+    """Whether tax is rounded up or down is the shop's own affair."""
+    if not case.differ(due, said):
+        return True
+    return bool(case.context.surface.add_tax) and abs(due - said) <= Decimal(1).scaleb(
+        -decimals_of(case.currency)
+    )
+
+
+def for_pack(case: Case, owed: Owed, said: Decimal) -> Owed:
+    """A multipack's total, unless the shop's variant is the pack itself: whichever is nearer."""
+    units = read_count(case.entry.claims["multipack"]) if "multipack" in case.entry.claims else 1
+    if units < 2 or not owed.amount or abs(said - owed.amount) <= abs(said - owed.amount * units):
+        return owed
+    return Owed(owed.amount * units, owed.compare_at and owed.compare_at * units, owed.currency)
 
 
 def in_currency(amount: Amount, currency: str | None) -> bool:
@@ -69,20 +116,22 @@ def rewritten(case: Case, entry: Entry, claim: str, value: Decimal, currency: st
 def price_faults(case: Case, owed: Owed) -> list[Fault]:
     entry, context = case.entry, case.context
     claims = entry.claims
-    if withdrawn(case.fact):
+    if withdrawn(case.fact) or (case.fact.excluded_from and case.is_excluded):
         return []  # it has no price to advertise; that it is listed is a matter of availability
     if "price" not in claims:
-        return _range_faults(case, owed)
+        return _sale_faults(case, owed) if "sale_price" in claims else _range_faults(case, owed)
     offer = offer_of(entry, context.style, owed.currency, context.now)
     if not offer.now.value and entry.holding("subscription_price"):
         return []  # Google wants a price of 0 for goods sold by subscription
     if offer.now.currency != owed.currency:
         _require_currency(offer.now, owed.currency, offer.claim)
+    if "multipack" in claims:
+        owed = for_pack(case, owed, offer.now.value)
     amount = charged(case, owed)
     observed, claim = offer.now.value, offer.claim
     if "price_again" in claims and observed == amount:
         observed, claim = comparable(case, entry, "price_again", owed.currency), "price_again"
-    if not case.differ(amount, observed):
+    if amount == observed or agrees(case, amount, observed):
         return []
     currency = owed.currency or offer.now.currency
     expected, seen = shown(amount, currency), shown(observed, currency)
@@ -91,9 +140,34 @@ def price_faults(case: Case, owed: Owed) -> list[Fault]:
         if observed < amount
         else f"Shoppers are put off by {seen}, though the price is {expected}."
     )
-    return [
-        Fault(expected, seen, harm, entry, claim, repriced(case, offer, amount, owed.compare_at, currency))
-    ]
+    fix = _may_be_right(case, observed) or repriced(case, offer, amount, owed.compare_at, currency)
+    return [Fault(expected, seen, harm, entry, claim, fix, amount, observed)]
+
+
+def _may_be_right(case: Case, said: Decimal) -> str | None:
+    """Why a price that differs is not edited."""
+    if read_count(case.entry.claims.get("multipack", "1")) > 1:
+        return "it is a multipack, whose total may be discounted"
+    linked = case.context.matcher.product(handle_in(case.entry.claims.get("link", "")))
+    if any(fact.price == said and fact.handle != case.fact.handle for fact in linked):
+        return "its price and its link are both another product's, so its id may be what is wrong"
+    markets = [name for name, money in case.fact.market_prices.items() if money.amount == said]
+    if markets and case.context.surface.market is None:
+        return f"it is the price for {markets[0]}; if this is that market's surface, pass --market or set it"
+    return None
+
+
+def _sale_faults(case: Case, owed: Owed) -> list[Fault]:
+    """A supplemental feed may give the sale price alone."""
+    entry, currency = case.entry, owed.currency
+    said, amount = comparable(case, entry, "sale_price", currency), charged(case, owed)
+    if agrees(case, amount, said) or not in_period(entry, case.context.now):
+        return []
+    on_sale = (owed.compare_at or 0) > amount
+    fix = {"sale_price": rewritten(case, entry, "sale_price", amount, currency) if on_sale else None}
+    expected, seen = shown(amount, currency), shown(said, currency)
+    harm = f"Shoppers see a sale price of {seen} and are charged {expected}."
+    return [Fault(expected, seen, harm, entry, "sale_price", fix, amount, said)]
 
 
 def repriced(
@@ -113,9 +187,12 @@ def repriced(
         values |= {"price": regular, second: amount} if style.sale_beside_price else {second: regular}
         if not running:
             values |= dict.fromkeys(dates)
-    elif second in claims and running and amount_in(entry, second, style, currency).value:
+    elif second in claims:
+        said = amount_in(entry, second, style, currency).value
+        impossible = style.sale_beside_price and not 0 < said <= amount
         # A sale that is scheduled, or over, is the merchant's and stays.
-        values |= dict.fromkeys([second, *dates])
+        if impossible or (running and said):
+            values |= dict.fromkeys([second, *dates])
     recode = not in_currency(offer.now, currency)
     if recode and second in claims and second not in values:
         values |= dict.fromkeys([second, *dates])
@@ -157,7 +234,7 @@ def _range_faults(case: Case, owed: Owed) -> list[Fault]:
     fix = {
         each: rewritten(case, entry, each, amount, currency) for each in (bounds if low == high else [claim])
     }
-    return [Fault(shown(amount, currency), seen, harm, entry, claim, fix)]
+    return [Fault(shown(amount, currency), seen, harm, entry, claim, fix, amount, bounds[claim])]
 
 
 def _require_currency(amount: Amount, currency: str | None, claim: str) -> None:
@@ -174,7 +251,7 @@ def charged(case: Case, owed: Owed) -> Decimal:
         market = case.context.surface.market
         raise Unknown(f"the source of truth gives no price{f' for market {market}' if market else ''}")
     shop, surface = case.context.terms.taxes_included, case.context.surface.taxes_included
-    if shop is not None and case.fact.taxable is not False:
+    if shop is not None and case.fact.taxable is not False and case.context.surface.add_tax is None:
         if "taxes_included" in case.entry.claims:
             try:
                 surface = read_flag(case.entry.claims["taxes_included"])
@@ -183,6 +260,6 @@ def charged(case: Case, owed: Owed) -> Decimal:
         if surface not in (None, shop) and market_price(case) is None:
             raise Unknown(
                 f"the shop's prices {'include' if shop else 'leave out'} tax and the surface's do not; "
-                "name the surface's market and give that market's prices"
+                "set the surface's `add_tax`, or name its market and give that market's prices"
             )
     return owed.amount

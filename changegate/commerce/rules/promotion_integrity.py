@@ -62,7 +62,7 @@ def _check(case: Case) -> list[Fault]:
 
     harm = f"The discount that shoppers see is not taken from the price of {shown(due['basis'], currency)}."
     fix = {claim: rewritten(case, entry, claim, due[claim], currency) for claim in claims}
-    return [Fault(told(due), told(said), harm, entry, claims[0], fix)]
+    return [Fault(told(due), told(said), harm, entry, claims[0], fix, due["basis"], said.get("basis"))]
 
 
 RULE = Rule("promotion_integrity", Severity.HIGH, (Check(Aspect.PRICE, tuple(_WORDS), _check),))

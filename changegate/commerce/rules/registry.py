@@ -7,6 +7,11 @@ from changegate.commerce.plugins import defined_in
 from changegate.commerce.rules.base import Rule
 from changegate.review.posture import MISSING_OWNER
 
+# These judge a whole surface or the shop itself, and live among the examiners.
+MISSING_ITEM = "missing_item"
+IMPLAUSIBLE_PRICE = "implausible_price"
+TAX_DIFFERENCE = "tax_difference"
+
 
 @cache
 def known_rules() -> list[Rule]:
@@ -14,4 +19,10 @@ def known_rules() -> list[Rule]:
 
 
 def rule_names() -> list[str]:
-    return [*(rule.name for rule in known_rules()), MISSING_OWNER]
+    return [
+        *(rule.name for rule in known_rules()),
+        MISSING_ITEM,
+        IMPLAUSIBLE_PRICE,
+        TAX_DIFFERENCE,
+        MISSING_OWNER,
+    ]

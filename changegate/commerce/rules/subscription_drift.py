@@ -116,7 +116,8 @@ def _against(
     expected, seen = _told(due, interval and due_interval, currency), _told(said, interval, currency)
     harm = f"Subscribers sign up for {seen} and are billed {expected}."
     claim = "interval" if said is None else "subscription_price"
-    return Fault(expected, seen, harm, offer, claim, fix or "the file has no place for the plan's interval")
+    why = "the file has no place for the plan's interval"
+    return Fault(expected, seen, harm, offer, claim, fix or why, charged=due or None)
 
 
 RULE = Rule(

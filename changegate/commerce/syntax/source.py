@@ -2,17 +2,14 @@
 
 import gzip
 import io
-import zlib
 from collections.abc import Iterable
 from functools import cached_property
 
 from changegate.commerce.claims import Splice
+from changegate.commerce.syntax.archives import MAX_BYTES, gunzipped, is_gzip, is_zip, unzipped
 from changegate.errors import BadInput
 from changegate.review.encoding import encoding_of
 
-MAX_BYTES = 2 * 1024**3
-MAX_EXPANSION = 200  # real feeds shrink by 5 to 50 times
-_ALWAYS_UNPACKED = 16 * 1024**2
 _HEAD = 256 * 1024
 _CHUNK = 1024**2
 
@@ -25,8 +22,11 @@ class Source:
             raise BadInput(f"{name} is larger than 2 GiB", "Split it into several files.")
         self.name = name
         self.content = content
-        self._packed = content.startswith(b"\x1f\x8b")
-        self._data = _unpack(name, content) if self._packed else content
+        self._packed = is_gzip(content)
+        self.editable = not is_zip(content)
+        self._data = gunzipped(name, content) if self._packed else content
+        if not self.editable:
+            self._data = unzipped(name, content)
         self.encoding = encoding_of(self._data)
         mark = "\ufeff".encode(self.encoding, errors="ignore")
         self._mark = mark if self._data.startswith(mark) else b""
@@ -34,7 +34,7 @@ class Source:
         if not self.head.strip():
             raise BadInput(f"{name} is empty", "Export or generate it again.")
         if self.head.count("\0", 0, 4096) > 2:
-            raise BadInput(f"{name} is not a text file", "Save it as CSV, XML, JSON or YAML.")
+            raise BadInput(f"{name} is not a text file", "Save it as CSV, .xlsx, XML, JSON or YAML.")
         self.line_end = "\r" if "\r" in self.head and "\n" not in self.head else "\n"
         self._cursor = (0, 1)
 
@@ -86,20 +86,3 @@ class Source:
         """The bytes that the next characters take."""
         chunks = (text.read(min(left, _CHUNK)) for left in range(characters, 0, -_CHUNK))
         return sum(len(chunk.encode(self.encoding)) for chunk in chunks)
-
-
-def _unpack(name: str, content: bytes) -> bytes:
-    limit = min(MAX_BYTES, max(_ALWAYS_UNPACKED, MAX_EXPANSION * len(content)))
-    out = io.BytesIO()
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
-            while chunk := packed.read(_CHUNK):
-                out.write(chunk)
-                if out.tell() > limit:
-                    raise BadInput(
-                        f"{name} unpacks to more than 2 GiB or {MAX_EXPANSION} times its size",
-                        "Unpack it yourself if you trust it.",
-                    )
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadInput(f"{name} is a damaged gzip file ({error})", "Download or pack it again.") from error
-    return out.getvalue()

@@ -92,7 +92,7 @@ def gather(
         gaps=tuple(reader.gaps),
         contents=reader.contents,
     )
-    if change.whole_shop:
+    if change.whole_shop or change.whole_range:
         return evidence
     return narrowed(evidence, {*scope, *(item.after.id for item in change.items)})
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from sqlalchemy import tuple_
-from sqlmodel import col
+from sqlmodel import col, func, select
 
 from changegate.config.settings import Config
 from changegate.errors import BadInput, Forbidden, Unavailable
@@ -18,13 +18,13 @@ from changegate.model.commerce import Aspect, Fact
 from changegate.runtime import Runtime
 from changegate.shopify import topics
 from changegate.shopify.changes import change_from, in_currency
-from changegate.shopify.events import from_file, moment
+from changegate.shopify.events import Event, VariantsSeen, from_file, moment
 from changegate.shopify.shop_state import ShopState
 from changegate.shopify.signatures import webhook_is_signed
 from changegate.store import ledger
 from changegate.store.database import now
 from changegate.store.deliveries import DeliveryRow
-from changegate.store.shop_rows import PendingRow, drop_rows, in_parts
+from changegate.store.shop_rows import ItemRow, PendingRow, drop_rows, in_parts
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,11 @@ def submit(runtime: Runtime, shop: str | None, name: str, content: bytes) -> str
         for part in in_parts((matter.key, matter.aspect) for matter in matters):
             pairs = tuple_(col(PendingRow.key), col(PendingRow.aspect))
             drop_rows(entry.session, PendingRow, shop, pairs.in_(part))
-        return reviews.open_review(entry, matters, "submit", Aspect.PRICE, cause, gaps)
+        known = entry.session.exec(select(func.count()).where(ItemRow.shop == shop)).one()
+        whole_range = _is_whole_range(event, known)
+        return reviews.open_review(
+            entry, matters, "submit", Aspect.PRICE, cause, gaps, whole_range=whole_range
+        )
 
 
 def preview(
@@ -103,16 +107,22 @@ def preview(
     shop_state = ShopState(settings)
     shop_state.apply(read_baseline(settings, now), "seeded")
     shop_state = ShopState(settings, shop_state.items.values(), shop_state.stocks, shop_state.products)
-    shop_state.apply(from_file(name, content, settings.currency, now), "submitted")
+    event = from_file(name, content, settings.currency, now)
+    shop_state.apply(event, "submitted")
     outcome = shop_state.outcome
     if not outcome.moves and not outcome.doubts:
         raise _names_no_item(name)
     gaps = [doubt.gap for doubt in outcome.doubts.values()]
     change = change_from(
         shop, "check", now, moves=outcome.moves, items=shop_state.items, gaps=gaps, currency=settings.currency
-    )
+    ).model_copy(update={"whole_range": _is_whole_range(event, len(shop_state.items))})
     facts = (in_currency(item.reviewed, settings.currency) for item in shop_state.items.values())
     return change, tuple(sorted(facts, key=lambda fact: fact.id))
+
+
+def _is_whole_range(event: Event, known: int) -> bool:
+    """An export does not say whether it was filtered. One with half of what is known is taken for whole."""
+    return isinstance(event, VariantsSeen) and not event.product_id and 2 * len(event.facts) >= known
 
 
 def pick_shop(config: Config, shop: str | None) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from changegate.commerce.claims import Entry, Reading
 from changegate.commerce.formats.detect import read_file
+from changegate.commerce.links import handle_in
 from changegate.commerce.matching import Matcher, has_variant_id, rules_out
 from changegate.errors import BadInput
 from changegate.model.commerce import Fact, FixTarget
@@ -39,6 +40,9 @@ def _needed_by(reading: Reading, ours: Sequence[Fact], everything: Matcher) -> I
         for member in members:
             match = everything.match(member)
             yield from match.facts
+            # A page's tags and a link are judged by the other variants and products.
+            yield from (sibling for fact in match.facts[:1] for sibling in everything.siblings(fact))
+            yield from everything.product(handle_in(member.claims.get("link", "")))
             if len(match.facts) == 1 and not match.by_product and (member is not entry) == is_bundle:
                 listed.add(match.facts[0].id)
     # Where one of ours is not listed, an entry that lost its own fact would be suspected of being it.

@@ -41,7 +41,14 @@ def open_pending(entry: Entry, origin: str) -> str | None:
 
 
 def open_review(
-    entry: Entry, matters: Sequence[Matter], origin: str, kind: Aspect, cause: str, gaps: Sequence[Gap] = ()
+    entry: Entry,
+    matters: Sequence[Matter],
+    origin: str,
+    kind: Aspect,
+    cause: str,
+    gaps: Sequence[Gap] = (),
+    *,
+    whole_range: bool = False,
 ) -> str:
     """The new change takes these matters, and no others, from the changes that had them."""
     taken = {(matter.key, matter.aspect): matter for matter in matters}
@@ -64,7 +71,7 @@ def open_review(
         items=items_with(entry, "key", {key for key, _ in moves}),
         gaps=[*gaps, *by_subject.values()],
         currency=ledger.currency(entry.session, entry.shop, entry.settings.currency),
-    )
+    ).model_copy(update={"whole_range": whole_range})
     change_id = register(entry, change, kind, cause, unfetched=bool(awaited))
     _take_over(entry, change_id, taken)
     return change_id

@@ -1,0 +1,112 @@
+"""`compare`: a shop against its feeds and pages, with no set-up."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal, InvalidOperation
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from changegate.cli.common import AsJson, read_file
+from changegate.cli.output import console, plain
+from changegate.cli.verdict import FailOn, Format, finish, threshold
+from changegate.errors import BadInput
+
+commands = typer.Typer()
+
+
+class Listing(StrEnum):
+    TEXT = "text"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    GITHUB = "github"
+
+
+@commands.command()
+def compare(
+    truth: Annotated[str, typer.Argument(help="The shop: an export, a payload or its /products.json.")],
+    surfaces: Annotated[
+        list[str], typer.Argument(metavar="SURFACE...", help="Feeds and pages, and an inventory export.")
+    ],
+    currency: Annotated[
+        str | None, typer.Option(help="The shop's currency, which its files do not state.")
+    ] = None,
+    market: Annotated[str | None, typer.Option(help="The market whose prices the feeds show.")] = None,
+    add_tax: Annotated[
+        str | None, typer.Option(metavar="PERCENT", help="The tax that the feeds add to the shop's prices.")
+    ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="The feeds are meant to hold only some items.")
+    ] = False,
+    confirm: Annotated[
+        list[str] | None, typer.Option(metavar="ITEM", help="An item whose odd price in the shop is right.")
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="An item to leave out.")] = None,
+    follow_links: Annotated[
+        str | None, typer.Option(metavar="ORIGIN", help="Also check the landing pages on this site.")
+    ] = None,
+    write: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the corrected files into this folder.")
+    ] = None,
+    fail_on: FailOn = None,
+    style: Annotated[
+        Listing, typer.Option("--format", help="csv for a spreadsheet, markdown or github for CI.")
+    ] = Listing.TEXT,
+    as_json: AsJson = False,
+) -> None:
+    """Compare a shop with its feeds and pages, as files or URLs. Needs no set-up."""
+    from changegate.cli.corrected_files import write_corrected
+    from changegate.commerce.compare import Options
+    from changegate.review.exit_code import exit_code
+    from changegate.service.compare import compare, is_address
+
+    lowest_failing = threshold(fail_on)
+    options = Options(currency, market, _percent(add_tax), partial, confirm or (), ignore or ())
+    paths = {name: Path(name) for name in (truth, *surfaces) if not is_address(name)}
+    given = [(paths[n].as_posix(), read_file(paths[n])) if n in paths else n for n in (truth, *surfaces)]
+    with _progress_bar() as progress:
+        comparison = compare(given, options, follow_links=follow_links, progress=progress)
+    report = comparison.report
+    written = write_corrected(write, comparison.corrected, list(paths.values())) if write else {}
+    if as_json or style not in (Listing.TEXT, Listing.CSV):
+        finish(report, Format.TEXT if as_json else Format(style), as_json, lowest_failing)
+    if style is Listing.CSV:
+        from changegate.reporting.comparison import findings_csv
+
+        # With a byte order mark, since Excel takes anything else for a legacy encoding.
+        sys.stdout.buffer.write(findings_csv(report).encode("utf-8-sig"))
+        sys.stdout.flush()
+    else:
+        from changegate.cli.render_comparison import print_comparison
+
+        print_comparison(report, written)
+    raise typer.Exit(exit_code(report, lowest_failing))
+
+
+def _percent(written: str | None) -> Decimal | None:
+    try:
+        return None if written is None else Decimal(written.rstrip("% ").replace(",", "."))
+    except InvalidOperation:
+        raise BadInput(f"--add-tax: {written!r} is no percentage", "Give one such as 19.") from None
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    with Progress(
+        *columns, console=console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda doing, done, total: bar.update(
+            task, description=plain(doing), completed=done, total=total or None
+        )

@@ -1,0 +1,1 @@
+"""Each examiner takes an Examination, claims what it has looked at, and adds what it found."""

@@ -1,0 +1,145 @@
+"""Turns the rules' faults into findings and edits, and accounts for each item."""
+
+from dataclasses import replace
+
+from changegate.commerce.examination import ITEM, Examination, Inspected
+from changegate.commerce.examiners.listing import is_on_sale
+from changegate.commerce.inspection import Hit, Inspection
+from changegate.commerce.patches import FilePatch, Fixer
+from changegate.commerce.scope import name_of
+from changegate.commerce.stock import withdrawn
+from changegate.errors import BadInput
+from changegate.model.commerce import Fact, FixTarget
+from changegate.model.review import Gap
+from changegate.review.paths import is_allowed
+from changegate.review.words import count, some
+
+
+def report_faults(examination: Examination) -> None:
+    for surface in examination.inspected:
+        if surface.inspection.hits:
+            fixer = _fixer(examination, surface)
+            for hits in _by_finding(surface.inspection.hits):
+                _report(examination, surface, hits, fixer if isinstance(fixer, str) else fixer.fix(hits))
+    _account_for_items(examination)
+
+
+def _by_finding(hits: list[Hit]) -> list[list[Hit]]:
+    """One fault is one finding, however many rules or entries show it."""
+    failed = {(hit.rule.name, id(hit.entry)) for hit in hits}
+    groups: dict[tuple[str, str | int], list[Hit]] = {}
+    for hit in hits:
+        rule, entry = hit.rule, id(hit.entry)
+        lead = next((name for name in rule.part_of if (name, entry) in failed), rule.name)
+        groups.setdefault((lead, hit.fault.common or entry), []).append(hit)
+    return [sorted(group, key=lambda hit: hit.rule.name != lead) for (lead, _), group in groups.items()]
+
+
+def _report(examination: Examination, surface: Inspected, hits: list[Hit], why_not: str | None) -> None:
+    first = hits[0]
+    names = list(dict.fromkeys(name_of(hit.fact) for hit in hits if hit.fact))
+    faults = [hit.fault for hit in (hits[:1] if first.fault.common else hits)]
+    harm = " ".join(fault.harm for fault in faults)
+    finding = examination.report(
+        first.rule.name,
+        first.rule.floor,
+        surface,
+        item=names[0] if len(names) == 1 else None,
+        title=first.fact.title if first.fact and len(names) == 1 else None,
+        currency=_currency(surface, first),
+        all_items=names if names[1:] else (),
+        expected=", ".join(dict.fromkeys(fault.expected for fault in faults)),
+        observed=", ".join(dict.fromkeys(fault.observed for fault in faults)),
+        harm=f"{harm} It concerns {count(len(names), 'item')}: {some(names)}." if names[1:] else harm,
+        line=first.fault.entry.places.line(first.fault.claim),
+        patchable=why_not is None,
+    )
+    if why_not:
+        what = f"Change {some(names) or 'the terms'} from {finding.observed} to {finding.expected}"
+        examination.hand_off(finding, what, why_not)
+
+
+def _currency(surface: Inspected, hit: Hit) -> str | None:
+    """A market's amounts name their own."""
+    context = surface.inspection.context
+    return context.currency if hit.fault.charged is not None and context.surface.market is None else None
+
+
+def _fixer(examination: Examination, inspected: Inspected) -> Fixer | str:
+    """What edits this surface's faults, or why nothing does."""
+    seen, source, surface = inspected.seen, inspected.source, inspected.seen.surface
+    target = surface.fix if isinstance(surface.fix, FixTarget) else None
+    document = seen.fix_document if target else seen.document
+    if surface.fix == "none":
+        return "the surface is set to report only"
+    if target is None and surface.fix != "download" and (surface.url or surface.command):
+        if surface.url and inspected.inspection.context.style.page:
+            return "it is a live page, read from a URL; correct it in the theme or the app that writes it"
+        return f"it is {'read from a URL' if surface.url else 'generated'}, and no file is named to fix"
+    if document is None:
+        return f"{target.file if target else source.name} could not be read"
+    repo = "" if surface.fix == "download" else document.repo or surface.repo or ""
+    # With no repo the corrected file is handed to a person, and nothing is written.
+    if repo and not is_allowed(document.name, examination.evidence.allowed.get(repo, ())):
+        return f"{document.name} is not among the paths that {repo} allows"
+    origin = None
+    if target:
+        try:
+            mapping = target.mapping or surface.mapping
+            source, reading = examination.open(document, mapping, None if mapping else surface.pattern)
+            context = replace(inspected.inspection.context, style=reading.style)
+            origin = Inspection(source.name, reading, context, examination.scope, examination.matcher)
+        except BadInput as error:
+            return str(error)
+    if not source.editable:
+        return "a workbook or zip file is never edited; give it as CSV to have it corrected"
+    return Fixer(examination.patches.setdefault((repo, source.name), FilePatch(repo, source)), origin)
+
+
+def _account_for_items(examination: Examination) -> None:
+    scope, inventory = examination.scope, examination.inventory
+    for id in scope.missing:
+        gap = Gap(reason=f"Nothing is known of item {id}.", subject=id, item=id)
+        examination.gaps.append(gap)
+        inventory.gap(ITEM, id, gap)
+    judged: dict[str, str | None] = {}
+    for surface in reversed(examination.inspected):
+        judged.update(pair for pair in surface.inspection.listed.items() if pair[1])
+    ways = {key: f"by {key}" for key in set(judged.values())}
+    unlisted = []
+    for fact in scope.own:
+        if key := judged.get(fact.id):
+            inventory.checked(ITEM, fact.id, ways[key])
+        elif not scope.aspects(fact):
+            inventory.left_out(ITEM, fact.id, "`ignore`")
+        elif withdrawn(fact):
+            inventory.checked(ITEM, fact.id)
+        else:
+            unlisted.append(fact)
+    reported = {name for finding in examination.findings for name in finding.all_items}
+    unlisted = [fact for fact in unlisted if name_of(fact) not in reported]
+    if unlisted:
+        _account_for_unlisted(examination, unlisted, any_judged=bool(judged))
+
+
+def _account_for_unlisted(examination: Examination, unlisted: list[Fact], *, any_judged: bool) -> None:
+    inventory = examination.inventory
+    names = ", ".join(map(name_of, unlisted[:3])) + (", ..." if unlisted[3:] else "")
+    said = f"{count(len(unlisted), 'item')} ({names})"
+    if not any_judged and not examination.warning:
+        item = name_of(unlisted[0]) if len(unlisted) == 1 else None
+        reason = f"No price or stock was checked: no surface that was read gives one for {said}."
+        examination.gap(Gap(reason=reason, subject=item or "unlisted", item=item), items=unlisted)
+        return
+    examination.skipped.append(f"unlisted: no surface names {said}")
+    doubts = {id: gap for each in examination.inspected for id, gap in each.inspection.maybe_listed.items()}
+    subjects = {gap.subject: gap for gap in examination.gaps}
+    for fact in unlisted:
+        if fact.id in doubts and doubts[fact.id].subject in subjects:
+            inventory.gap(ITEM, fact.id, subjects[doubts[fact.id].subject])
+        elif examination.unread:
+            inventory.gap(ITEM, fact.id, examination.unread[0])
+        elif not is_on_sale(fact):
+            inventory.checked(ITEM, fact.id)
+        else:
+            inventory.left_out(ITEM, fact.id, "every surface")

@@ -1,0 +1,131 @@
+"""Both directions: each entry is looked for in the shop, and each item on sale on each feed."""
+
+from changegate.commerce.examination import ITEM, SURFACE, Examination, Inspected
+from changegate.commerce.examiners.strangers import report_strangers
+from changegate.commerce.markets import same_market
+from changegate.commerce.questions import SAYS
+from changegate.commerce.rules.registry import MISSING_ITEM
+from changegate.commerce.scope import name_of
+from changegate.commerce.stock import can_be_bought
+from changegate.model.commerce import Fact
+from changegate.model.review import Gap, Severity
+from changegate.review.words import count, some
+
+_PARTIAL = "If it is meant to hold only some items, pass --partial or set `partial` on the surface."
+
+
+def examine_listings(examination: Examination) -> None:
+    has_primary = any(_is_feed(each) and not _is_supplemental(each) for each in examination.inspected)
+    for surface in examination.inspected:
+        inspection = surface.inspection
+        adds_to_another = has_primary and _is_supplemental(surface)
+        few_match = report_strangers(examination, surface)
+        whole = _is_feed(surface) and not adds_to_another and not surface.seen.surface.partial
+        whole = whole and examination.settings(MISSING_ITEM).enabled
+        if hollow := _hollow(surface):
+            examination.gap(hollow, surface=surface.subject, items=_absent(examination, surface))
+        elif few_match:
+            examination.gap(few_match, surface=surface.subject, items=_absent(examination, surface))
+            examination.gaps.insert(0, few_match)
+        elif whole:
+            _report_missing(examination, surface)
+        if not adds_to_another:
+            _report_silence(examination, surface)
+        for gap, facts in inspection.all_gaps().items():
+            examination.gap(
+                gap.model_copy(update={"asset": surface.urn}), surface=surface.subject, items=facts
+            )
+        how = "in both directions" if whole else "for the items that they list"
+        examination.inventory.checked(SURFACE, surface.subject, how)
+
+
+def _is_feed(surface: Inspected) -> bool:
+    """A page, a store's inventory, bundles and promotions never hold the whole range."""
+    style, role = surface.inspection.context.style, surface.inspection.context.role
+    priced = style.channel or "price" in style.required
+    return role in ("feed", "ai") and priced and not (style.page or style.by_store)
+
+
+def _is_supplemental(surface: Inspected) -> bool:
+    made = surface.inspection.checklists.claims_made
+    incomplete = any(made.isdisjoint(ways) for ways in SAYS.values())
+    return surface.inspection.context.style.channel and incomplete and made.isdisjoint(("title", "link"))
+
+
+def _hollow(surface: Inspected) -> Gap | None:
+    inspection, file = surface.inspection, surface.source.name
+    role, checklists = inspection.context.role, inspection.checklists
+    if not inspection.entries and role in ("feed", "ai", "policy"):
+        reason = f"{file} lists no item."
+    elif checklists.claims_made and not checklists.rules_run and not inspection.gaps:
+        reason = f"{file} says nothing that a rule checks on a surface with the role {role}."
+    else:
+        return None
+    return Gap(reason=reason, subject=file, file=file, asset=surface.urn)
+
+
+def _absent(examination: Examination, surface: Inspected) -> list[Fact]:
+    """The items on sale that the surface does not list."""
+    listed, market = surface.inspection.listed, surface.seen.surface.market
+    return [
+        fact
+        for fact in examination.scope.own
+        if fact.id not in listed
+        and is_on_sale(fact)
+        and examination.scope.aspects(fact)
+        and not (market and any(same_market(market, name) for name in fact.excluded_from))
+    ]
+
+
+def is_on_sale(fact: Fact) -> bool:
+    """Many feeds leave out what is sold out, and no channel takes a price of zero."""
+    return can_be_bought(fact) is not False and fact.status != "unlisted" and fact.price != 0
+
+
+def _report_missing(examination: Examination, surface: Inspected) -> None:
+    inspection, file = surface.inspection, surface.source.name
+    unread = {gap.item for gap in inspection.reading.gaps}
+    missing = [
+        fact
+        for fact in _absent(examination, surface)
+        if fact.id not in inspection.maybe_listed and name_of(fact) not in unread
+    ]
+    if not missing:
+        return
+    names = [name_of(fact) for fact in missing]
+    said = f"{file} lacks {count(len(names), 'item')} on sale: {some(names, 10)}."
+    item = names[0] if len(names) == 1 else None
+    if not (examination.scope.whole_shop or examination.change.whole_range):
+        # A new item is often just not there yet, and a gap heals or is attested.
+        reason = f"{said} {_PARTIAL}"
+        gap = Gap(reason=reason, subject=item or f"{file}:missing", file=file, item=item, asset=surface.urn)
+        examination.gap(gap, surface=surface.subject, items=missing)
+        return
+    doubt = " Its unmatched entries may be some of them." if inspection.strangers else ""
+    finding = examination.report(
+        MISSING_ITEM,
+        Severity.MEDIUM,
+        surface,
+        item=item,
+        all_items=names,
+        expected="listed",
+        observed=f"{count(len(names), 'item')} not listed",
+        harm=said + doubt,
+    )
+    examination.hand_off(finding, f"Add {count(len(names), 'item')} to {file}", _PARTIAL)
+    for fact in missing:
+        examination.inventory.checked(ITEM, fact.id)
+
+
+def _report_silence(examination: Examination, surface: Inspected) -> None:
+    """A feed without titles may be a supplemental one, but its silence must not hide what is sold out."""
+    inspection, file = surface.inspection, surface.source.name
+    style, made = inspection.context.style, inspection.checklists.claims_made
+    for claim, facts in inspection.silent.items() if style.channel and not style.by_store else ():
+        if made.isdisjoint(SAYS[claim]):
+            examination.inventory.not_examined.append(f"the {claim} on {file}, which states none")
+            facts = [fact for fact in facts if claim == "availability" and can_be_bought(fact) is False]
+        if names := list(dict.fromkeys(map(name_of, facts))):
+            reason = f"{file} has no {claim} for {count(len(names), 'item')}: {some(names, 10)}."
+            gap = Gap(reason=reason, subject=f"{file}:{claim}", file=file, asset=surface.urn)
+            examination.gap(gap, surface=surface.subject, items=facts)

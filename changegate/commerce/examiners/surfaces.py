@@ -1,0 +1,98 @@
+"""Reads each surface, and holds its entries against the shop."""
+
+from changegate.commerce.claims import Reading, Unreadable
+from changegate.commerce.examination import SURFACE, Examination, Inspected
+from changegate.commerce.inspection import Inspection
+from changegate.commerce.offer import amount_in
+from changegate.commerce.rules.base import Context
+from changegate.errors import BadInput
+from changegate.model.commerce import Aspect
+from changegate.model.evidence import SurfaceReading
+from changegate.model.review import Gap
+
+_SET_IT = "Pass --currency, or set the shop's `currency` in changegate.yaml."
+
+
+def examine_surfaces(examination: Examination) -> None:
+    wanted = {}
+    for subject, seen in examination.surfaces.items():
+        if seen.surface.asset in examination.scope.ignored:
+            examination.inventory.left_out(SURFACE, subject, "`ignore`")
+        else:
+            wanted[subject] = seen
+    if doubt := _guess_currency(examination, list(wanted.values())):
+        for subject in wanted:
+            examination.inventory.gap(SURFACE, subject, doubt)
+        examination.gap(doubt, items=examination.scope.own)
+        return
+    for subject, seen in wanted.items():
+        _inspect(examination, subject, seen)
+
+
+def _inspect(examination: Examination, subject: str, seen: SurfaceReading) -> None:
+    evidence, surface, urn = examination.evidence, seen.surface, examination.urn_of(seen)
+    gap = Gap(reason=f"{subject} could not be read.", subject=urn or subject, file=subject, asset=urn)
+    if seen.document:
+        try:
+            source, reading = examination.open(seen.document, surface.mapping, surface.pattern)
+            role, matcher = surface.role or reading.role, examination.matcher
+            context = Context(
+                evidence.terms, surface, role, reading.style, evidence.seen_at, examination.currency, matcher
+            )
+            inspection = Inspection(source.name, reading, context, examination.scope, matcher)
+        except BadInput as error:
+            if not surface.url:
+                examination.unreadable.append(error)
+            gap = gap.model_copy(update={"reason": str(error)})
+        else:
+            asset = evidence.lineage.assets.get(urn or "") if evidence.lineage else None
+            examination.inspected.append(Inspected(subject, seen, source, inspection, urn, asset))
+            return
+    else:
+        told = (
+            g
+            for g in evidence.gaps
+            if subject in (g.file, g.subject) or (g.asset and g.asset == surface.asset)
+        )
+        gap = next(told, gap)
+    examination.unread.append(gap)
+    examination.gap(gap, surface=subject)
+
+
+def _guess_currency(examination: Examination, surfaces: list[SurfaceReading]) -> Gap | None:
+    """Shopify's files name no currency. Gives a gap where not even a guess lets prices be compared."""
+    scope = examination.scope
+    if examination.currency or not any(Aspect.PRICE in scope.aspects(fact) for fact in scope.own):
+        return None
+    codes: set[str] = set()
+    for seen in surfaces:
+        try:
+            if seen.document:
+                codes |= _currencies(
+                    examination.open(seen.document, seen.surface.mapping, seen.surface.pattern)[1]
+                )
+        except BadInput:
+            continue  # it is reported when the surface is inspected
+    if len(codes) > 1:
+        reason = f"The surfaces use {', '.join(sorted(codes))}, and the shop's own currency is not known."
+        return Gap(reason=f"{reason} {_SET_IT}", subject="currency")
+    for code in codes:
+        examination.currency, examination.currency_is_guessed = code, True
+        examination.skipped.append(f"currency: the shop's is not set, and was taken to be {code}")
+        if all(gap.subject != "currency" for gap in examination.gaps):
+            reason = f"The shop's files name no currency, so it is not known that its prices are in {code}."
+            examination.gaps.append(Gap(reason=f"{reason} {_SET_IT}", subject="currency"))
+    return None
+
+
+def _currencies(reading: Reading) -> set[str]:
+    codes = set()
+    for entry in reading.stream():
+        claim = next((c for c in ("price", "sale_price", "low_price", "basis") if c in entry.claims), None)
+        try:
+            amount = amount_in(entry, claim, reading.style, None) if claim else None
+        except Unreadable:
+            continue  # the rule that needs it reports it
+        if amount:
+            codes.add(amount.currency or next(iter(amount.one_of), None))
+    return {code for code in codes if code}
