@@ -18,7 +18,8 @@ from changegate.schema.dbt.values import Fault, Table, value_of
 
 Outcomes = dict[str, Outcome]  # by unique id, parents first
 
-_QUERIES = ("model", "snapshot", "test", "analysis", "semantic_model")
+_WRITTEN_IN_SQL = ("model", "snapshot", "test", "analysis")
+_QUERIES = (*_WRITTEN_IN_SQL, "semantic_model")
 _BUILT = ("model", "seed", "snapshot")
 
 
@@ -103,7 +104,7 @@ class _Comparison:
     def _judge(self, node: ProjectNode) -> None:
         earlier = self._before.nodes.get(node.id)
         edited = not earlier or earlier.definition != node.definition
-        outcome = Outcome(node, earlier, edited, how=BY_SQL if node.kind in _QUERIES[:4] else Outcome.how)
+        outcome = Outcome(node, earlier, edited, how=BY_SQL if node.kind in _WRITTEN_IN_SQL else "")
         above = [self.outcomes[key] for key in node.parents if key in self.outcomes]
         if node.kind in ("source", "seed"):
             table = input_table(outcome, self._parents(node), self._before, self._edit, self._migration)

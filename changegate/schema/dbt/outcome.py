@@ -7,7 +7,7 @@ from changegate.schema.dbt.column_types import family
 from changegate.schema.dbt.reading import Parent
 from changegate.schema.dbt.values import Fault, Table
 
-BY_SQL, BY_DEFINITION, BY_RUN = "by their SQL", "by their definitions", "by dbt's own run"
+BY_SQL, BY_RUN = "by their SQL", "by dbt's own run"
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Outcome:
     edited: bool = False
     removed: bool = False
     moved: bool = False  # its table has another name or place
-    how: str = BY_DEFINITION
+    how: str = ""
     faults: list[Fault] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # each completes "It …"
     # By a name that it newly reads: the tables that might have it, none of whose columns are listed.

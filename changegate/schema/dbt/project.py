@@ -16,6 +16,7 @@ from changegate.schema.dbt.operations import tables_to_trace, unlisted_tables
 from changegate.schema.dbt.outcome import Outcome
 from changegate.schema.dbt.values import Fault
 from changegate.schema.repo_files import RepoFile
+from changegate.schema.sql.jinja import mask
 from changegate.schema.sql.parse import line_at
 from changegate.schema.sql.query import mention
 
@@ -161,7 +162,10 @@ class Project:
             position = self._in_properties(file.text, outcome, fault)
             return line_at(file.text, position) if position is not None else (None, None)
         text = file.text if file and self.source_file(node) else node.raw
-        places = _places(text, fault.name)
+        configured = mask(text).configured if fault.missing else []
+        places = [
+            p for p in _places(text, fault.name) if not any(start <= p < end for start, end in configured)
+        ]
         if not places or fault.in_properties:
             return None, None
         # The compiled SQL names it as often as the file does, unless a macro or a loop writes it too.

@@ -171,14 +171,10 @@ class _Examiner:
                 project.outcomes.get(target.operation.model or ""),
                 subject_of(target.operation),
             )
-            if (
-                not (outcome and outcome.earlier)
-                or target.ignored
-                or (evidence.has_catalog and target.destructive)
-            ):
+            if not (outcome and outcome.earlier) or target.ignored:
                 continue
             self._inventory.checked(OPERATION, subject)
-            if target.destructive and not evidence.all_consumers_known:
+            if target.destructive and not (evidence.has_catalog or evidence.all_consumers_known):
                 name, public = outcome.earlier.name, outcome.earlier.public
                 if public or outcome.earlier.id not in read:
                     what = (

@@ -49,6 +49,11 @@ def _gaps(target: Target, evidence: SchemaEvidence) -> Iterator[Gap]:
         if not known and not evidence.has_catalog and asset:
             reason = f"No earlier migration shows the columns of {table}, and there is no catalog to ask."
             yield from [] if asset.columns else [Gap(reason=reason, subject=table, blocking=True)]
+        elif not known and target.operation.model:
+            reason = f"The catalog has no {table}, so its readers outside the dbt project are unknown."
+            yield from (
+                [] if evidence.all_consumers_known else [Gap(reason=reason, subject=table, no_lineage=True)]
+            )
         elif not known:
             reason = f"The table {table} is not in the catalog. Check its name, or ingest it."
             yield Gap(reason=reason, subject=table, blocking=True)
