@@ -17,6 +17,7 @@ class Op(StrEnum):
     DROP_DEFAULT = "drop_default"  # or an identity
     DROP_TABLE = "drop_table"
     RENAME_TABLE = "rename_table"
+    RECREATE_TABLE = "recreate_table"  # dropped, and made again under its name
     CREATE_TABLE = "create_table"
 
 

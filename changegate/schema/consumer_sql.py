@@ -14,11 +14,13 @@ from changegate.schema.repo_files import RepoFile
 from changegate.schema.sql.limits import OverLimit
 from changegate.schema.sql.parse import line_at
 from changegate.schema.sql.query import Query, mention
+from changegate.schema.sql.scope import Via
 from changegate.schema.sql.shapes import Field, Relation, Shape
 from changegate.schema.sql.uses import Comparison, Use, compare
 from changegate.schema.table_names import dbt_name, qualified
 
 _BRANCH = re.compile(r"\{%[-+]?\s*if\b")
+_AS_PRINTED = re.compile(r" ?(SELECT|WITH) .*\n {2,}FROM .*;", re.DOTALL)  # by pg_get_viewdef
 _STORES_ROWS = re.compile(r"\s*(insert|merge|create\s+(\w+\s+){0,3}table)\b", re.IGNORECASE)
 
 
@@ -116,7 +118,7 @@ def judge_sql(
         return None
     verdict = _verdict(asset, template, compiled, graph, in_file=file is not None)
     if compiled and not file and _is_postgres_view(asset, graph):
-        return _following_renames(verdict, operations)
+        return _holding_types(_following_renames(verdict, operations), compiled, operations)
     if raw and not template and not verdict.uses and _BRANCH.search(raw):
         # The compiled text holds one branch, and the others could not be parsed.
         uses = _mentions(
@@ -127,9 +129,13 @@ def judge_sql(
 
 
 def _is_postgres_view(asset: Asset, graph: LineageGraph) -> bool:
-    """One that a migration made. Any other may belong to a tool that makes it again from its text."""
+    """A migration made it, or the server printed its SQL. A tool may make any other again from its text."""
     made = graph.defined.relations.get(key_of(qualified(asset)))
-    return bool(made and made.view) and asset.platform == "postgres" and not asset.dbt
+    return (
+        bool((made and made.view) or _AS_PRINTED.fullmatch(asset.sql or ""))
+        and asset.platform == "postgres"
+        and not asset.dbt
+    )
 
 
 def _following_renames(verdict: SqlVerdict, operations: Sequence[Operation]) -> SqlVerdict:
@@ -144,6 +150,21 @@ def _following_renames(verdict: SqlVerdict, operations: Sequence[Operation]) -> 
     used |= verdict.output.harms & followed if verdict.output else set()
     output = verdict.output if verdict.output and verdict.output.causes - followed else None
     return replace(verdict, uses=uses, output=output, followed=frozenset(followed), followed_uses=used)
+
+
+def _holding_types(verdict: SqlVerdict, view: Examined, operations: Sequence[Operation]) -> SqlVerdict:
+    """PostgreSQL refuses any new type, even a wider one, for a column that a view reads."""
+    readings = (reading for reading in view.comparison.before.readings if reading.via is not Via.ROW)
+    causes = {field.cause for reading in readings for field in reading.fields if field.cause is not None}
+    retyped = {cause for cause in causes if operations[cause].op is Op.CHANGE_TYPE}
+    retyped -= {cause for use in verdict.uses for cause in use.causes}
+    held = Use(frozenset(retyped), "reads the column, so PostgreSQL refuses to change its type")
+    return replace(verdict, uses=(held, *verdict.uses)) if retyped else verdict
+
+
+def is_view(asset: Asset) -> bool:
+    kept = asset.dbt.materialization if asset.dbt else None
+    return kept == "view" or (kept is None and not _STORES_ROWS.match(asset.sql or ""))
 
 
 def _verdict(
@@ -201,9 +222,11 @@ def fixed_columns(asset: Asset, output: Shape, graph: LineageGraph) -> str | Non
     """Why the consumer cannot take on the columns that `*` would give it, if it cannot."""
     if (output.lost or output.gained) and not graph.contracted.isdisjoint(dbt_name(asset)):
         return "passes the column on with `*`, and its dbt contract fixes its columns"
-    kept = asset.dbt.materialization if asset.dbt else None
-    is_view = kept == "view" or (kept is None and not _STORES_ROWS.match(asset.sql or ""))
-    if asset.platform == "snowflake" and is_view and len(output.before.fields) != len(output.after.fields):
+    if (
+        asset.platform == "snowflake"
+        and is_view(asset)
+        and len(output.before.fields) != len(output.after.fields)
+    ):
         return "is a Snowflake view over `*`, which fails on a new number of columns until it is made again"
     return None
 

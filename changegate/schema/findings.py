@@ -24,6 +24,8 @@ def described(operation: Operation) -> str:
         return f"renamed to {operation.to}"
     if operation.op is Op.CHANGE_TYPE:
         return f"changed to {operation.to}"
+    if operation.op is Op.RECREATE_TABLE:
+        return "dropped and made again"
     if operation.op is Op.ADD_COLUMN:
         return "added as NOT NULL with no default" if operation.required else "added"
     return {Op.SET_NOT_NULL: "made NOT NULL", Op.DROP_DEFAULT: "left with no default"}.get(

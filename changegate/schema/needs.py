@@ -45,8 +45,10 @@ class Missing:
         before, after, name = self.replayed.before, self.replayed.after, removal.name.lower()
         if removal.kind in _ROUTINES:
             had, has = before.called(name), after.called(name)
-            signatures = {routine.signature for routine in has}
-            return bool(has) and all(routine.signature in signatures for routine in had)
+            arities = {routine.signature: routine.arity for routine in has}
+            return bool(has) and all(
+                routine.arity.start in arities.get(routine.signature, ()) for routine in had
+            )
         return (removal.kind, name) in after.names
 
     def needed_by(self, sql: str, dialect: str) -> Iterator[Need]:

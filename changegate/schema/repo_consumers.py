@@ -11,7 +11,7 @@ from changegate.schema.code.literals import Literals, literals_in
 from changegate.schema.definitions.database import VIEW, Database
 from changegate.schema.definitions.objects import TRIGGER, Code
 from changegate.schema.repo_files import RepoFile
-from changegate.schema.sql.bodies import Body, read_body
+from changegate.schema.sql.bodies import Body, Snippet, read_body
 
 FILE = "file"  # the kind of a consumer that is a file of the repo
 ANY_TABLE = "*"
@@ -26,6 +26,7 @@ class RepoConsumer:
     literals: Literals | None = None
     is_new: bool = False  # the change itself writes it, and so knows the new shape
     any_table: bool = False  # which table its rows are of is not certain
+    follows_renames: bool = False
 
 
 def file_asset(file: RepoFile) -> Asset:
@@ -59,9 +60,12 @@ def in_database(
     old |= {view.query.code for view in before.relations.values() if view.query}
 
     def consumer(kind: str, name: str, code: Code, body: Body, *, any_table: bool = False) -> RepoConsumer:
+        follows = (
+            code.is_bound or database.dialect == "sqlite" or (kind, database.dialect) == (VIEW, "postgres")
+        )
         file = RepoFile(repo, code.place.file, "", "utf-8")
         return RepoConsumer(
-            object_asset(kind, name), file, code.dialect, body, None, code not in old, any_table
+            object_asset(kind, name), file, code.dialect, body, None, code not in old, any_table, follows
         )
 
     for view in sorted(database.relations.values(), key=lambda found: found.id):
@@ -75,7 +79,8 @@ def in_database(
         code = routine.body
         rows = dict(code.rows)
         if TRIGGER not in routine.types and names.search(f"{code.text} {' '.join(rows.values())}"):
-            body = read_body(code.text, code.place.line, code.dialect, rows)
+            as_text = Body([Snippet(code.text, code.place.line, whole=False)])
+            body = read_body(code.text, code.place.line, code.dialect, rows) if routine.is_sql else as_text
             yield consumer("routine", routine.name, code, body)
     for trigger in [found for found in database.attached.values() if found.kind == TRIGGER]:
         table, code = database.by_id(trigger.table), database.code_of(trigger)

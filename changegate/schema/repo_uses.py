@@ -53,7 +53,7 @@ def _judge(
     if not named:
         return
     examined = None
-    if snippet.whole or literals:
+    if snippet.whole or (literals and snippet not in literals.clauses):
         examined = examine(
             snippet.sql, consumer.dialect, graph, None, operations, templated=False, name=consumer.asset.name
         )
@@ -129,7 +129,7 @@ def mapped_uses(mapping: Mapping, targets: Sequence[Target]) -> Iterator[tuple[s
     for target in targets:
         operation, causes = target.operation, frozenset({target.index})
         column = mapping.columns.get((operation.column or "").lower())
-        if not operation.column:
+        if not operation.column and target.destructive:
             yield mapping.file, Use(causes, f"maps the table in the {model}", mapping.line)
         elif column and target.destructive:
             how = f"maps the column in the {model}"

@@ -158,7 +158,7 @@ class RepoWalk:
 
     def _as_the_database_has_it(self, consumer: RepoConsumer, found: Found) -> None:
         is_view, dialect = consumer.asset.kind == VIEW, self.replayed.after.dialect
-        if dialect == "sqlite" or (is_view and dialect == "postgres"):  # these follow a rename
+        if consumer.follows_renames:
             found.uses = [
                 u for u in found.uses if any(self.operations[c].op not in _RENAMES for c in u.causes)
             ]

@@ -9,11 +9,11 @@ from changegate.model.catalog import Asset
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import UNCONFIGURED, SchemaEvidence
 from changegate.model.review import Effect, Phase
-from changegate.model.schema import Migration
+from changegate.model.schema import Migration, Op
 from changegate.schema.acceptance import Acceptances
 from changegate.schema.beside_lineage import dependents
 from changegate.schema.compat_layer import compat_views, helper_stems
-from changegate.schema.consumer_sql import SqlVerdict, judge_sql
+from changegate.schema.consumer_sql import SqlVerdict, is_view, judge_sql
 from changegate.schema.dbt.project import Project
 from changegate.schema.dbt.properties import contracted_models
 from changegate.schema.definitions.database import VIEW
@@ -87,6 +87,7 @@ class Impact:
         order = self.graph.order(self.sources)
         self._walk(order)
         self._add_unconnected(set(order))
+        self._add_views_over_recreated()
         self._add_beside_lineage(change.migration)
         self.repo = RepoWalk(
             self.graph,
@@ -301,6 +302,19 @@ class Impact:
                     how = "is downstream of the table by a route that the catalog does not show"
                     hit = Hit(self.graph.assets[urn], Effect.UNKNOWN, harms, (source, urn), how)
                     if not self._settled(hit):
+                        self.hits[urn] = hit
+
+    def _add_views_over_recreated(self) -> None:
+        how = "is a view over it, so the drop either takes the view along or is refused"
+        for source, own in self.sources.items():
+            causes = frozenset(target.index for target in own if target.operation.op is Op.RECREATE_TABLE)
+            for urn in self.graph.children[source] if causes else ():
+                view = self.graph.assets[urn]
+                is_dropped = urn in self.sources and self.graph.shape(urn).after.gone is not None
+                lives_there = view.platform == "postgres" and view.sql and is_view(view)
+                if lives_there and not is_dropped and not self._is_redefined(view):
+                    hit, other = Hit(view, Effect.BREAKS, causes, (source, urn), how), self.hits.get(urn)
+                    if not (other and other.effect is Effect.BREAKS) and not self._settled(hit):
                         self.hits[urn] = hit
 
     def _add_beside_lineage(self, migration: Migration) -> None:

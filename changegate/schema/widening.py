@@ -37,6 +37,13 @@ def widens(old: str | None, new: str | None, dialect: str | None) -> bool:
     )
 
 
+def same_type(one: str | None, other: str | None, dialect: str | None) -> bool:
+    if not (one and other):
+        return False
+    written_alike = one.lower().replace(" ", "") == other.lower().replace(" ", "")
+    return written_alike or (widens(one, other, dialect) and widens(other, one, dialect))
+
+
 def narrows(wide: str | None, cast: str, dialect: str | None) -> bool:
     """Whether a cast to a smaller type of the same family would cut the wider values."""
     source, target = _parsed(wide, dialect), _parsed(cast, dialect)

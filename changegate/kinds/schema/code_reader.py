@@ -17,7 +17,7 @@ MAX_PARSED_BYTES = 100 * 1024 * 1024  # of one repo's code, for one change
 
 # Spares the parser the many files that only have a table's name as a word.
 _HOLDS_SQL = re.compile(
-    r"(?:[\"'`]|\n)[\s(]{0,200}+(?:select|with|insert|replace|merge|delete|update|truncate|call|copy|refresh|create)\s",
+    r"(?:[\"'`]|\n|\\n|\*/)[\s(]{0,200}+(?:select|with|insert|replace|merge|delete|update|truncate|call|copy|refresh|create)\s",
     re.IGNORECASE,
 )
 _IN_MIGRATIONS = re.compile(r"(^|/)(migrations?|migrate|versions)/", re.IGNORECASE)

@@ -25,13 +25,17 @@ _COMMENTS = r"(?:\s|--[^\n]*+|/\*.*?\*/|\()*+"
 _SQL = re.compile(
     _COMMENTS
     + r"(?:select\b|with\s.{1,200}?\bas\b|(?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\s|delete\s+from\s"
-    r"|update\s.{1,200}?\bset\s|truncate\s|call\s+[\w.]+\(|copy\s.{1,2000}?\b(?:stdin|stdout)\b"
+    r"|update\s+(?:only\s+|or\s+\w+\s+)?[\w.\"`\[\]]++(?:\s+(?:as\s+)?\w+)??(?:\s*,|\s+(?:set|(?:\w+\s+)?join)\b)"
+    r"|truncate\s|call\s+[\w.]+\(|copy\s.{1,2000}?\b(?:stdin|stdout)\b"
     r"|refresh\s+materialized\s|create\s.{1,200}?\bas\s+\(?(?:select|with)\b|explain\s)",
     re.IGNORECASE | re.DOTALL,
 )
+_NAMES_A_TABLE = re.compile(r"\b(from|into|update|truncate|copy|view|call)\s", re.IGNORECASE)
+_ADDS_A_TABLE = re.compile(r"\s*(from|((left|right|full|inner|outer|cross)\s+){0,2}join)\s", re.IGNORECASE)
 _SENTENCE = re.compile(r"\s*[A-Z][a-z]+ [^*=(_;]*")
 _CLAUSE = re.compile(
-    r"\s*(?:(?:where|and|or|having|set|on|(?:order|group)\s+by|returning|from|(?:\w+\s+){0,2}join)\s|,)"
+    r"\s*(?:(?:where|and|or|having|set|on|(?:order|group)\s+by|returning|from|(?:(?:left|right|full|inner|outer|cross)\s+){0,2}join)\s|,)"
+    r""
     r"|[\w.\"`]+\s*(?:[=<>!]|is\s|in\s|like\s)",
     re.IGNORECASE,
 )
@@ -59,10 +63,14 @@ def literals_in(text: str, language: Language) -> Literals:
     for sql, line in _Joiner(text, language).strings():
         if _SQL.match(sql) and not _SENTENCE.fullmatch(sql):
             found.statements.append(Snippet(sql, line, VALUE not in _AS_A_VALUE.sub("", sql)))
+            if not _NAMES_A_TABLE.search(sql):
+                found.clauses.append(Snippet(sql, line, whole=False))
         elif _NAMES.fullmatch(sql):
             found.names.append(Snippet(sql, line, whole=False))
         elif _CLAUSE.match(sql) and not _SENTENCE.fullmatch(sql):
             found.clauses.append(Snippet(sql, line, whole=False))
+    if found.statements:
+        found.statements.extend(clause for clause in found.clauses if _ADDS_A_TABLE.match(clause.sql))
     return found
 
 

@@ -17,6 +17,7 @@ _DJANGO_KEY = re.compile(r"ForeignKey$|OneToOneField$")
 _NO_COLUMN = re.compile(
     r"ManyToMany|Generic(ForeignKey|Relation)|[rR]elationship|column_property|association_proxy"
 )
+_NOT_DJANGO = re.compile(r"sqlalchemy|sqlmodel|SQLModel|__tablename__|\bColumn\(|mapped_column|\bMapped\[")
 _SCHEMA = re.compile(r"""["']schema["']\s*:\s*["'](\w+)""")
 
 
@@ -52,15 +53,14 @@ def mappings(path: str, root: "SgNode") -> Iterator[Mapping]:
             yield Mapping(
                 "SQLAlchemy", call.first, path, line_of(node), tables, columns, call.string("schema")
             )
+    has_sqlmodel = "sqlmodel" in root.text()
     in_models = "models" in PurePosixPath(path).with_suffix("").parts
-    is_django = bool(re.search(r"\bdjango\b", root.text())) and not re.search(
-        "sqlalchemy|sqlmodel", root.text()
-    )
+    is_django = (in_models or "django" in root.text()) and not _NOT_DJANGO.search(root.text())
     for node in root.find_all(kind="class_definition"):
         name, listed = node.field("name"), node.field("superclasses")
         bases = [base.text() for base in listed.named_children()] if listed else []
         if name and not is_django:
-            yield _declarative(path, name.text(), node, bases)
+            yield _declarative(path, name.text(), node, bases, has_sqlmodel)
         elif name and bases and (in_models or "models.Model" in bases):
             yield _django(path, name.text(), node, bases)
 
@@ -89,18 +89,19 @@ def _column(node: "SgNode", attribute: str, path: str) -> tuple[str, MappedColum
     return (call.first or call.string("name") or attribute).lower(), MappedColumn(line_of(node), path, left)
 
 
-def _declarative(path: str, name: str, node: "SgNode", bases: list[str]) -> Mapping:
+def _declarative(path: str, name: str, node: "SgNode", bases: list[str], has_sqlmodel: bool) -> Mapping:
     assignments = _assignments(node)
     columns: dict[str, MappedColumn] = {}
     is_table = "table=True" in (base.replace(" ", "") for base in bases)
-    is_sqlmodel = is_table or "sqlmodel" in node.get_root().root().text()
     for attribute, assignment in assignments.items():
         annotation = found.text() if (found := assignment.field("type")) else ""
         if attribute.startswith("__") or _NO_COLUMN.search(_Call.of(assignment.field("right")).function):
             continue
         if call := assignment.find(kind="call", regex=_COLUMN_CALL):
             columns.update([_column(call, attribute, path)])
-        elif "Mapped[" in annotation or (is_sqlmodel and annotation and "ClassVar" not in annotation):
+        elif "Mapped[" in annotation or (
+            (is_table or has_sqlmodel) and annotation and "ClassVar" not in annotation
+        ):
             columns[attribute.lower()] = MappedColumn(line_of(assignment), path)
     for method in node.find_all(kind="decorated_definition", regex=r"^@(\w+\.)*declared_attr"):
         function, call = method.field("definition"), method.find(kind="call", regex=_COLUMN_CALL)

@@ -205,8 +205,16 @@ class Database:
         if last or self.cascade:
             self._release(item, DROPPED, lambda query: name in query.calls, None, certain=last)
         self._release(item, DROPPED, None, runs_it)
-        for table, column in list(self._columns()) if last and self.dialect == "postgres" else ():
-            if name in column.calls:
+        if last:
+            self._release_defaults(name, item)
+
+    def drop_sequence(self, name: str) -> None:
+        self.names.discard((SEQUENCE, name.lower()))
+        self._release_defaults(sequence_call(name), name)
+
+    def _release_defaults(self, call: str, item: str) -> None:
+        for table, column in list(self._columns()) if self.dialect == "postgres" else ():
+            if call in column.calls:
                 self.note("default of", f"{table.name}.{column.name}", table.place, item, DROPPED)
                 self.alter_column(table, column.name, only=True, has_default=False, calls=frozenset())
 
@@ -305,6 +313,11 @@ class Database:
 def slot(table: int | None, kind: str, name: str) -> tuple[int | None, str, str]:
     """A table's constraints and indexes are looked up together, since a key is both."""
     return table, CONSTRAINT if kind in (INDEX, FOREIGN_KEY) else kind, name.lower()
+
+
+def sequence_call(name: str) -> str:
+    """How a sequence stands among the calls of a default."""
+    return f"nextval({name.lower()})"
 
 
 def type_name(written: str | None) -> str:

@@ -79,6 +79,7 @@ class Code:
     place: Place  # of its first line
     dialect: str
     rows: tuple[tuple[str, str], ...] = ()  # the arguments, each with its type's name, which may be a table's
+    is_bound: bool = False  # BEGIN ATOMIC, which PostgreSQL binds at once and carries through a rename
 
 
 @dataclass(frozen=True, eq=False)

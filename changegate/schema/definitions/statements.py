@@ -108,7 +108,7 @@ def _drop(kind: str, item: Cursor, database: Database, schema: Key, guarded: boo
             ):
                 database.detach(found)
     elif kind == SEQUENCE:
-        database.names.discard((SEQUENCE, name.lower()))
+        database.drop_sequence(name)
         database.removals.append(Removal(SEQUENCE, name, database.place))
     elif kind == SCHEMA:
         known = (SCHEMA, name.lower()) in database.names
@@ -194,8 +194,11 @@ def _routine(kind: str, cursor: Cursor, database: Database, schema: Key) -> None
         cursor.until("AS", "BEGIN", "RETURN")
     types = cursor.over(cursor.tokens[start : cursor.at]).words()
     cursor.take("AS")
+    is_bound = cursor.dialect == "postgres" and cursor.peek() != "'"
     text = cursor.rest[0].value if cursor.peek() == "'" else cursor.source()
-    body = Code(text, place_of(cursor, database), cursor.dialect, tuple((n, t) for n, t, _ in arguments))
+    body = Code(
+        text, place_of(cursor, database), cursor.dialect, tuple((n, t) for n, t, _ in arguments), is_bound
+    )
     uses = [use for _, _, use in arguments]
     arity = range(len(uses) - uses.count("optional"), (_MANY if "variadic" in uses else len(uses)) + 1)
     signature = (
@@ -293,7 +296,7 @@ def _index(cursor: Cursor, database: Database, schema: Key, *, unique: bool) -> 
     table = relation_at(cursor, database, schema)
     found = Attached(INDEX, "", table.id, database.place, calls=called_in(cursor))
     words = cursor.words()
-    cursor.until("(")
+    cursor.until_bracket()
     listed = [token.value for token in cursor.bracketed().tokens]
     stem = "_".join(word for word in dict.fromkeys(listed) if table.column(word))
     database.attach(

@@ -1,8 +1,9 @@
 """SQL that a database binds once, when a view, policy or rule is made, and then holds on to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from sqlglot import exp
 
@@ -13,7 +14,9 @@ from changegate.schema.sql.query import Query
 from changegate.schema.sql.scope import Scope, Via
 from changegate.schema.sql.shapes import Field, Relation
 from changegate.schema.sql.statements import Binder
+from changegate.schema.widening import widens
 
+_Types = Mapping[Any, str | None]  # by a column's id
 _BY_NAME = (Via.NAME, Via.USING, Via.NATURAL, Via.WRITE)
 
 
@@ -62,13 +65,14 @@ class StoredQuery:
         binder = _StoringBinder(lookup, {}, Budget().for_query(), self.code.dialect)
         output = [binder.statement(statement) for statement in query.statements][-1:]
         named = [f for reading in binder.readings if reading.via in _BY_NAME for f in reading.fields]
-        known = (column.id for relation in read.values() for column in relation.columns)
+        known = {column.id: column.type for relation in read.values() for column in relation.columns}
         origins = {field.origin for field in (*named, *binder.starred)}
         fields = output[0].fields if output and output[0] else ()
         names = [*self.labels, *(field.name for field in fields[len(self.labels) :])]
-        casts = _casts(query.statements[-1]) if query.statements and not self.labels else {}
+        is_typed = query.statements and not self.labels and self.code.dialect == "postgres"
+        types = _types(query.statements[-1], binder, fields, known) if is_typed else {}
         return StoredBinding(
-            columns=tuple((name if name[:1] != "?" else "?column?", casts.get(name)) for name in names),
+            columns=tuple((name if name[:1] != "?" else "?column?", types.get(name)) for name in names),
             open=not (output and output[0]) or output[0].open,
             relations=frozenset(read),
             needs=frozenset(column for column in known if column in origins),
@@ -117,7 +121,18 @@ class _StoringBinder(Binder):
         return value.output_name
 
 
-def _casts(query: exp.Expr) -> dict[str, str]:
-    selected = query.selects if isinstance(query, exp.Query) else []
-    cast = ((item.output_name.lower(), item.unalias()) for item in selected)
-    return {name: value.to.sql() for name, value in cast if isinstance(value, exp.Cast)}
+def _types(query: exp.Expr, binder: Binder, output: Sequence[Field], known: _Types) -> dict[str, str]:
+    """By name, for the columns of a plain SELECT that are cast to a built-in type or passed on with one."""
+    if not isinstance(query, exp.Select):
+        return {}
+    types = {field.name: known.get(field.origin) for field in output}
+    meant = {
+        id(reading.node.parent): reading.fields for reading in binder.readings if reading.via is Via.NAME
+    }
+    for item in query.selects:
+        value, name = item.unalias(), item.output_name.lower()
+        if isinstance(value, exp.Cast):
+            types[name] = value.to.sql("postgres")
+        elif fields := meant.get(id(value)):
+            types[name] = known.get(fields[0].origin)
+    return {name: type_ for name, type_ in types.items() if type_ and widens(type_, type_, "postgres")}

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import count
+from itertools import count, zip_longest
 
-from changegate.schema.definitions.database import REPLACED, VIEW, Database, slot
+from changegate.schema.definitions.database import REPLACED, VIEW, Database, sequence_call, slot
 from changegate.schema.definitions.objects import (
     CONSTRAINT,
     FOREIGN_KEY,
@@ -24,6 +24,7 @@ from changegate.schema.definitions.stored_query import StoredQuery
 from changegate.schema.migrations.columns import fills_itself, is_not_null, type_of
 from changegate.schema.migrations.cursor import Cursor, Path
 from changegate.schema.migrations.harmless import calls, is_harmless_action
+from changegate.schema.widening import same_type
 
 _LONGEST_NAME = 63  # PostgreSQL's
 
@@ -58,7 +59,11 @@ def place_of(cursor: Cursor, database: Database) -> Place:
 
 
 def called_in(cursor: Cursor) -> frozenset[str]:
-    return frozenset(name.lower() for name in calls(cursor))
+    """The functions, and the sequences that `nextval` is given."""
+    tokens = cursor.rest
+    given = (name for call, name in zip(tokens, tokens[2:], strict=False) if call.key == "NEXTVAL")
+    sequences = (sequence_call(name.value.rpartition(".")[2].strip('"')) for name in given)
+    return frozenset((*(name.lower() for name in calls(cursor)), *sequences))
 
 
 def columns_in(words: Iterable[str], table: RelationDef) -> frozenset[ColumnId]:
@@ -75,14 +80,19 @@ def define_view(cursor: Cursor, database: Database, key: Key, name: str, schema:
     )
     database.put(new)
     if old and database.dialect == "postgres" and not (old.open or new.open):
-        had, has = ([column.name.lower() for column in view.columns] for view in (old, new))
-        if moved := next((column for at, column in enumerate(had) if has[at : at + 1] != [column]), None):
-            database.note(VIEW, name, old.place, f"{name}.{moved}", REPLACED)
+        for was, now in zip_longest(old.columns, new.columns[: len(old.columns)]):
+            retyped = now and was.type and now.type and not same_type(was.type, now.type, "postgres")
+            if not now or retyped or was.name.lower() != now.name.lower():
+                database.note(VIEW, name, old.place, f"{name}.{was.name}", REPLACED)
+                break
 
 
 def _query(cursor: Cursor, database: Database, schema: Key) -> StoredQuery:
     cursor.until("AS", "SELECT")
     cursor.take("AS")
+    if cursor.take("TABLE"):
+        query = stored(cursor, database, schema, f"SELECT * FROM {cursor.source()}")
+        return replace(query, words=query.words | {"*"})
     options = re.search(
         r" WITH ((NO )?DATA|((CASCADED|LOCAL) )?CHECK OPTION|NO SCHEMA BINDING)$", cursor.shape()
     )
@@ -139,13 +149,15 @@ def add_column(item: Cursor, database: Database, table: RelationDef, name: str, 
     computed = re.search(r"\bAS \(", item.shape())
     # SQLite numbers the rows by such a key.
     is_rowid = item.dialect == "sqlite" and type_.upper() == "INTEGER" and " PRIMARY KEY " in outline
+    is_serial = "serial" in type_.lower()
+    own_sequence = frozenset({sequence_call(f"{table.key[-1]}_{name}_seq")} if is_serial else ())
     column = ColumnDef(
         id=(table.id, f"{database.new_id()}"),
         name=name,
         type=type_ or None,
         not_null=is_not_null(outline),
         has_default=fills_itself(outline) or is_rowid,
-        calls=called_in(item) if " DEFAULT " in outline else frozenset(),
+        calls=called_in(item) if " DEFAULT " in outline else own_sequence,
         generated_from=columns_in(item.words(), database.relations[table.key]) if computed else frozenset(),
     )
     if database.relations[table.key].column(name):
@@ -168,7 +180,7 @@ def add_constraint(
             name, listed = name or index.name, [c.name for c in table.columns if c.id in index.columns]
     elif not of_column:
         item.take("KEY", "INDEX")
-        before = item.until("(")
+        before = item.until_bracket()
         name = before.tokens[0].value if before.tokens and item.dialect == "mysql" else name
         listed = [token.value for token in item.bracketed().tokens] if item.rest else []
     columns = columns_in(listed, table)

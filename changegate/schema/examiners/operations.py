@@ -9,7 +9,7 @@ from changegate.schema.examination import OPERATION, Examination, subject_of
 from changegate.schema.sources import REMOVALS, Target, touches_existing
 
 # The operations whose effect the walk works out. Any other needs an examiner of its own.
-TRACED = (*REMOVALS, Op.ADD_COLUMN, Op.CHANGE_TYPE, Op.SET_NOT_NULL, Op.DROP_DEFAULT)
+TRACED = (*REMOVALS, Op.ADD_COLUMN, Op.CHANGE_TYPE, Op.SET_NOT_NULL, Op.DROP_DEFAULT, Op.RECREATE_TABLE)
 
 
 def examine_new_tables(examination: Examination) -> None:

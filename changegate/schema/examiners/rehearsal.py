@@ -192,6 +192,9 @@ def _add(examination: Examination, kind: str, name: str, reason: str, findings: 
 
 def _for_writers(examination: Examination, rehearsal: Rehearsal) -> list[Finding]:
     reported = {(finding.item or "").lower().removeprefix("public.") for finding in examination.findings}
+    # The walk has judged these by the repo's writers, and an accept comment can settle what it doubts.
+    judged = (o for o in examination.change.migration.operations if o.required or o.optional)
+    reported |= {item_of(operation).lower().removeprefix("public.") for operation in judged}
     harms = [
         (
             new,

@@ -62,7 +62,8 @@ def _harm(casualty: Casualty) -> str:
     what = f"the {casualty.kind} {casualty.name} ({casualty.defined})"
     if casualty.action == "replaced":
         return (
-            f"PostgreSQL refuses to replace {what}, because {casualty.item} would go or move. Drop it first."
+            f"PostgreSQL refuses to replace {what}, because {casualty.item} would go, move or change "
+            "its type. Drop the view first."
         )
     if casualty.refused:
         verb = _OUTCOME[casualty.action]

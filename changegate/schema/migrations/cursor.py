@@ -139,6 +139,12 @@ class Cursor:
             self.at += 1
         return self.over(self.tokens[start : self.at])
 
+    def until_bracket(self) -> "Cursor":
+        start = self.at
+        while self.peek() not in ("(", ""):
+            self.at += 1
+        return self.over(self.tokens[start : self.at])
+
     def bracketed(self) -> "Cursor":
         start = self.at
         if self.peek() != "(":

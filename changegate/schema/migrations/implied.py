@@ -8,7 +8,7 @@ from changegate.schema.definitions.objects import Attached, ColumnDef, RelationD
 from changegate.schema.migrations.cursor import Name
 from changegate.schema.migrations.tracker import Table, Tracker
 from changegate.schema.sql.bodies import read_body
-from changegate.schema.widening import widens
+from changegate.schema.widening import same_type
 
 
 def settle_by_definitions(tracker: Tracker, before: Database) -> None:
@@ -70,7 +70,7 @@ def _mark_for_writers(tracker: Tracker, before: Database) -> None:
         filled = any(_fills(trigger, column.name, after) for trigger in triggers if trigger.table == table.id)
         optional = bool(filled or column.has_default or column.not_null is False)
         required = not optional and bool(column.not_null) and column.has_default is False
-        entry.amend(required=required, optional=optional and found.op is not Op.ADD_COLUMN)
+        entry.amend(required=required, optional=optional and (filled or found.op is not Op.ADD_COLUMN))
         entry.undone = found.op is Op.DROP_DEFAULT and (filled or bool(column.has_default))
 
 
@@ -90,7 +90,7 @@ def _undo_restatements(tracker: Tracker, before: Database) -> None:
         elif column and found.op is Op.DROP_DEFAULT:
             entry.undone |= column.has_default is False
         elif column and found.op is Op.CHANGE_TYPE and found.restated:
-            entry.undone |= _same_type(column.type, found.to, tracker.dialect)
+            entry.undone |= same_type(column.type, found.to, tracker.dialect)
 
 
 def record_differences(
@@ -108,7 +108,7 @@ def record_differences(
             continue
         if old.name.lower() != new.name.lower():
             tracker.record(Op.RENAME_COLUMN, table, name, to=new.name, **marks)
-        if old.type and new.type and not _same_type(old.type, new.type, tracker.dialect):
+        if old.type and new.type and not same_type(old.type, new.type, tracker.dialect):
             tracker.record(Op.CHANGE_TYPE, table, name, to=new.type, **marks)
         if old.not_null is False and new.not_null:
             tracker.record(Op.SET_NOT_NULL, table, name, **marks)
@@ -117,13 +117,6 @@ def record_differences(
     for new in added:
         required = bool(new.not_null and not new.has_default)
         tracker.record(Op.ADD_COLUMN, table, Name(new.name), to=new.type, required=required, **marks)
-
-
-def _same_type(one: str | None, other: str | None, dialect: str) -> bool:
-    if not (one and other):
-        return False
-    written_alike = one.lower().replace(" ", "") == other.lower().replace(" ", "")
-    return written_alike or (widens(one, other, dialect) and widens(other, one, dialect))
 
 
 def _table(relation: RelationDef) -> Table:

@@ -101,6 +101,8 @@ def _compare_definitions(replacement: Replacement, tracker: Tracker, before: Dat
     taken = {heir.name.lower() for _, heir in pairs if heir} | {column.name.lower() for column in had.columns}
     added = [column for column in has.columns if column.name.lower() not in taken]
     record_differences(tracker, old, pairs, added, rebuilt=True)
+    if old.dropped and tracker.dialect == "postgres":  # the drop itself matters to the views over it
+        tracker.record(Op.RECREATE_TABLE, old, rebuilt=True, implied=True)
     return True
 
 

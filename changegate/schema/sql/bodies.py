@@ -99,9 +99,9 @@ class _Reader:
         return self._counted[1]
 
     def _statement(self, cursor: Cursor) -> None:
-        self._note_fields(cursor.tokens)
         while cursor.rest and self._opening(cursor):
             pass
+        self._note_fields(cursor.tokens)  # only now, since a loop's head says what its variable holds
         if not cursor.rest or cursor.peek() in _INERT:
             return
         if self._declaring:

@@ -6,7 +6,7 @@ from functools import cache
 
 from sqlglot import TokenType, exp
 from sqlglot.dialects.dialect import Dialect
-from sqlglot.errors import SqlglotError
+from sqlglot.errors import ParseError, SqlglotError
 
 from changegate.schema.sql.limits import MAX_QUERY_STEPS, PARSING_STEPS, Budget, OverLimit
 
@@ -59,7 +59,14 @@ def _parse(text: str, dialect: Dialect, budget: Budget) -> list[exp.Expr]:
             weights.pop()
         doubled, previous = doubled + weights[-1] - 1, token.token_type
     budget.spend(doubled * PARSING_STEPS)
-    statements = dialect.parser(max_nodes=20_000 + 20 * len(tokens)).parse(tokens, text)
+    most = 20_000 + 20 * len(tokens)
+    try:
+        statements = dialect.parser(max_nodes=most).parse(tokens, text)
+    except ParseError as error:
+        if "Maximum number of AST nodes" not in str(error):
+            raise
+        budget.spend(most * PARSING_STEPS)
+        raise OverLimit(f"parsing its SQL takes more than the limit of {most:,} attempts") from error
     return [statement for statement in statements if statement]
 
 
