@@ -96,12 +96,17 @@ def of_hit(hit: Hit, impact: Impact, *, patchable: bool) -> Iterator[Finding]:
             expected=_expected(target),
             observed=described(target.operation),
             owner=owner_of(hit.asset),
-            harm=f"{hit.asset.name} {use.how if use else hit.how}. {outcome}.",
+            harm=f"{_subject(hit.asset)} {use.how if use else hit.how}. {outcome}.",
             file=hit.file.path if hit.file else None,
             line=use.line if use and in_file else None,
             patchable=patchable and not (target.operation.op is Op.DROP_DEFAULT or _adds_required(target)),
             corroboration=failing_assertions(hit.asset),
         )
+
+
+def _subject(asset: Asset) -> str:
+    in_database = not asset.in_catalog and asset.kind in ("routine", "trigger", "view")
+    return f"The {asset.kind} {asset.name}" if in_database else asset.name
 
 
 def _adds_required(target: Target) -> bool:

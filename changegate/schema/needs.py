@@ -14,6 +14,7 @@ from changegate.schema.migrations.cursor import Cursor
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.harmless import is_built_in
 from changegate.schema.migrations.lexer import Kind, Token, tokenize
+from changegate.schema.sql.query import mention
 
 _ROUTINES = ("function", "procedure", "macro", "proc")
 _BEFORE_A_KEY = ("ON CONSTRAINT", "SET CONSTRAINTS", "INDEX (", "INDEXED BY")
@@ -53,13 +54,18 @@ class Missing:
 
     def needed_by(self, sql: str, dialect: str) -> Iterator[Need]:
         tokens: list[Token] = []
-        with suppress(Unreadable):  # what comes before the fault still counts
+        read = len(sql)
+        try:
             for token in tokenize(sql, dialect):
-                tokens.append(token)
+                tokens.append(token)  # what comes before a fault still counts
+        except Unreadable:
+            read = tokens[-1].end if tokens else 0
         for removal in self.removals:
-            for token, how, certain in self._uses(removal, Cursor(tokens, sql, dialect)):
-                yield Need(removal, how, sql.count("\n", 0, token.start) + 1, certain)
-                break
+            if use := next(self._uses(removal, Cursor(tokens, sql, dialect)), None):
+                yield Need(removal, use[1], sql.count("\n", 0, use[0].start) + 1, use[2])
+            elif place := mention(sql, [removal.name], [(read, len(sql))]):
+                how = f"has, in SQL that cannot be read, the name {removal.name}"
+                yield Need(removal, how, sql.count("\n", 0, place.start()) + 1, certain=False)
 
     def _uses(self, removal: Removal, cursor: Cursor) -> Iterator[tuple[Token, str, bool]]:
         tokens, name = cursor.tokens, removal.name.lower()

@@ -20,7 +20,8 @@ _HOLDS_SQL = re.compile(
     r"(?:[\"'`]|\n|\\n|\*/)[\s(]{0,200}+(?:select|with|insert|replace|merge|delete|update|truncate|call|copy|refresh|create)\s",
     re.IGNORECASE,
 )
-_IN_MIGRATIONS = re.compile(r"(^|/)(migrations?|migrate|versions)/", re.IGNORECASE)
+_ALEMBIC_REVISION = re.compile(rb"\ndown_revision\b")
+_IN_MIGRATIONS = re.compile(r"(^|/)(migrations?|migrate)/", re.IGNORECASE)
 
 
 @dataclass
@@ -36,7 +37,7 @@ def find_code(tree: Tree, paths: Iterable[str], tables: Collection[str], names: 
     code, index, parsed = Code(), NameIndex(names), 0
     found: list[Mapping] = []
     for path in paths:
-        if _IN_MIGRATIONS.search(path) and (version_of(path) or "/versions/" in path):
+        if _IN_MIGRATIONS.search(path) and version_of(path):
             continue  # it ran against the schema of its day
         if language := unread_language(path):
             code.unread_languages.add(language)
@@ -44,7 +45,9 @@ def find_code(tree: Tree, paths: Iterable[str], tables: Collection[str], names: 
             continue
         code.has_code = True
         content = (tree.read(path) or b"") if names else b""
-        text = text_of(content[: MAX_CODE_BYTES * 8])
+        if _ALEMBIC_REVISION.search(content):
+            continue
+        text = text_of(content) if content else ""
         holds_sql = bool(_HOLDS_SQL.search(text) and index.found_in(text))
         if len(content) > MAX_CODE_BYTES or parsed > MAX_PARSED_BYTES:
             if holds_sql or (path.endswith(".prisma") and index.found_in(text)):

@@ -28,7 +28,7 @@ from changegate.schema.definitions.objects import (
 from changegate.schema.definitions.stored_query import StoredQuery
 from changegate.schema.sql.limits import Budget
 
-MAX_FILE_STEPS = 30_000_000  # objects looked at
+MAX_FILE_STEPS = 10_000_000  # objects looked at
 
 _KEYS = (INDEX, CONSTRAINT, FOREIGN_KEY)
 _T = TypeVar("_T")

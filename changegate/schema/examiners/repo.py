@@ -9,6 +9,7 @@ from changegate.review.words import count, some
 from changegate.schema.code.orms import NAMES
 from changegate.schema.definitions.objects import FOREIGN_KEY, Casualty, Place
 from changegate.schema.examination import APPLICATION_CODE, CONSUMER, WRITERS, Examination
+from changegate.schema.migrations.files import is_code, version_of
 from changegate.schema.repo_consumers import file_asset, object_asset
 from changegate.schema.sql.bodies import Snippet
 from changegate.schema.sql.writes import concerns_writers
@@ -168,6 +169,11 @@ def name_what_went_unread(examination: Examination) -> None:
         outside.append("writers outside the repo")
     if impact.repo.missing.removals:
         outside.append("whatever outside the repo needs a function, key or type that is dropped")
+    in_code = any(is_code(path) and version_of(path) for layout in layouts for path in layout.migrations)
+    if impact.sources and (in_code or (impact.judges_database and not impact.replayed.before.files)):
+        outside.append(
+            "the database's routines, triggers and policies, where no migration in SQL defines them"
+        )
     unread = impact.replayed.before.unread if impact.judges_database else ()
     if unread:
         places = some([str(place) for place in unread], 2)

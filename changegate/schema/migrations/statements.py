@@ -71,6 +71,10 @@ def read_statement(cursor: Cursor, tracker: Tracker) -> list[tuple[str, list[Ent
     ):
         refuse_unknown_calls(cursor, tracker)
         tracker.recognize()
+    elif re.fullmatch(r"ALTER TYPE \S+ RENAME VALUE ' TO '", shape):
+        tracker.gap(
+            f"the enum value {cursor.tokens[-3].value!r} is renamed, and running code may still use it"
+        )
     elif is_harmless_statement(shape) or (known and cursor.peek() == "DROP"):
         if cursor.peek() == "INSERT":
             note_copy(cursor, tracker)
