@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from changegate.model.review import Phase
 from changegate.schema.assess import assess
+from changegate.schema.dbt import reading
 from changegate.schema.draft import draft
 from changegate.schema.sql import limits
 from tests.impact.world import World
@@ -168,6 +169,11 @@ def doubling(times):
 def test_a_query_past_a_limit_is_a_named_gap(query):
     [gap] = judge(TABLE, DROP, {"big.sql": query, "small.sql": doubling(6)}).gaps
     assert gap.subject == "big.sql" and "limit" in gap.reason and gap.file == CHANGE
+
+
+def test_a_dbt_model_past_a_limit_is_left_unread():
+    assert reading.read(reading.parsed_query(doubling(6).replace("* from t", "1 as a"), None), None, [])
+    assert not reading.read(reading.parsed_query(doubling(26).replace("* from t", "1 as a"), None), None, [])
 
 
 def test_a_view_past_a_limit_is_a_gap_too():

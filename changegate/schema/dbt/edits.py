@@ -74,7 +74,10 @@ class _Drafter:
         if hit.effect is Effect.UNKNOWN or not (sql and hit.use):
             raise Unsafe(f"it {hit.how}", line)
         if file is None or not self._in_dbt_project(file):
-            raise Unsafe(f"it {hit.how}, and is not part of a dbt project in a configured repo", line)
+            elsewhere = ", and is not part of a dbt project in a configured repo" * bool(
+                sql.template or sql.compiled
+            )
+            raise Unsafe(f"it {hit.how}{elsewhere}", line)
         if sql.template is None:
             raise Unsafe("its Jinja could not be read as SQL")
         if sql.hidden_uses:

@@ -9,12 +9,14 @@ from changegate.schema.dbt.column_types import widest
 from changegate.schema.dbt.expressions import FUNCTION, Expressions, Frame, conjuncts, table_of
 from changegate.schema.dbt.values import Key, Rows, Table, Value, key_of, value_of
 from changegate.schema.sql.binding import EPHEMERAL, children, is_named_table
+from changegate.schema.sql.limits import Budget
 from changegate.schema.sql.scope import Source
 
 Lookup = Callable[[tuple[str, ...]], Table]
 Ctes = Mapping[str, Table]
 
 _NO_LATERAL_ALIASES = ("postgres", "bigquery", "tsql", "trino", "athena", "mysql")
+_STEPS_FOR_A_COLUMN = 20
 _LOOSE_GROUPING = ("sqlite", "mysql")
 _STEPS = {"with_", "from_", "joins", "laterals", "expressions", "where", "group", "having", "qualify"}
 _STEPS |= {"distinct", "order", "windows"}
@@ -24,6 +26,7 @@ class Evaluation(Expressions):
     def __init__(self, dialect: str | None, lookup: Lookup, earlier: Mapping[str, list[Value]]) -> None:
         super().__init__(dialect, earlier)
         self._lookup = lookup
+        self._budget = Budget().for_query()
         self.lined_up: list[tuple[str, exp.Expr, Value, Value]] = []  # columns that must be of one type
         self._lateral = dialect not in _NO_LATERAL_ALIASES
 
@@ -163,6 +166,8 @@ class Evaluation(Expressions):
             made = (option.alias_or_name.lower(), option if key == "replace" else value)
             items = [made if n == name else (n, v) for n, v in items if key != "except_" or n != name]
         frame.items += items
+        self._budget.columns(len(frame.items))
+        self._budget.spend(len(items) * _STEPS_FOR_A_COLUMN)
         return open_tables
 
     def _group(self, node: exp.Select, frame: Frame) -> frozenset[Key] | None:

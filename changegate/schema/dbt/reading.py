@@ -10,7 +10,7 @@ from changegate.schema.dbt.evaluation import Evaluation
 from changegate.schema.dbt.semantic import MODEL
 from changegate.schema.dbt.values import Table, key_of
 from changegate.schema.sql.binding import EPHEMERAL
-from changegate.schema.sql.limits import MAX_CHARACTERS
+from changegate.schema.sql.limits import MAX_CHARACTERS, OverLimit
 from changegate.schema.sql.parse import parse
 
 STORED = "its own stored rows"  # as the origin of unlisted columns
@@ -64,7 +64,7 @@ def read(
     evaluation = Evaluation(dialect, lookup, earlier.evaluation.read if earlier else {})
     try:
         return Reading(evaluation.query(query, None, {}), evaluation, frozenset(outside))
-    except RecursionError:
+    except (OverLimit, RecursionError):
         return None
 
 
