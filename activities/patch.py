@@ -41,6 +41,10 @@ def patch_and_test(runtime: Runtime, order: Patch) -> Outcome:
             stored_plan = blobs.put(session, order.id, fix.plan)
             if pushed:
                 _remember(session, order.id, proposals, fix, stored_plan)
+            for_real = not blocked and not order.standing.dry_run
+            downloads = [file.after for file in fix.draft.files if for_real and file.after and not file.repo]
+            for content in downloads:
+                blobs.put_bytes(session, order.id, content, prunable=True)
             return Outcome(
                 proposals=blobs.put(session, order.id, proposals),
                 evidence_hash=order.rechecked.evidence_hash,
@@ -49,11 +53,12 @@ def patch_and_test(runtime: Runtime, order: Patch) -> Outcome:
                 has_forge=any(runtime.config.repo(proposal.repo).forge for proposal in proposals),
                 blocked=blocked and blocked[:1000],
                 lapsed=fix.lapsed,
+                has_downloads=bool(downloads),
             )
 
 
 def _propose(runtime: Runtime, order: Patch, evidence: Evidence, fix: Fix) -> list[Proposal]:
-    repos, for_real = sorted({file.repo for file in fix.draft.files}), not order.standing.dry_run
+    repos, for_real = sorted({file.repo for file in fix.draft.files if file.repo}), not order.standing.dry_run
 
     approvals = Approvals(id=order.id, given=order.approvals, severity=order.rechecked.severity)
 

@@ -221,8 +221,8 @@ class Workflows:
                     missing.append(name)
         return missing
 
-    async def schedule_reconcile(self, shop: str, every: timedelta | None) -> None:
-        """With None, removes the shop's schedule."""
+    async def schedule_reconcile(self, shop: str, every: timedelta | None, *, at_once: bool = False) -> None:
+        """With None, removes the shop's schedule. `at_once` also runs a new one now."""
         client, name = await self.client(), SCHEDULE_PREFIX + shop
         with _answered():
             if not every:
@@ -235,7 +235,7 @@ class Workflows:
             )
             schedule = Schedule(action=action, spec=ScheduleSpec(intervals=[ScheduleIntervalSpec(every)]))
             try:
-                await client.create_schedule(name, schedule, rpc_timeout=TIMEOUT)
+                await client.create_schedule(name, schedule, trigger_immediately=at_once, rpc_timeout=TIMEOUT)
             except ScheduleAlreadyRunningError:
                 await client.get_schedule_handle(name).update(
                     lambda now: ScheduleUpdate(replace(schedule, state=now.description.schedule.state))

@@ -139,6 +139,8 @@ def _described(outcome: Outcome, *, dry_run: bool) -> str:
         return f"Nothing was pushed. {outcome.blocked}"
     if dry_run:
         return "Dry run: patched and tested in a throw-away checkout."
+    if outcome.has_downloads and not outcome.pushed:
+        return "The corrected file is ready to download."
     if not outcome.pushed:
         return "No approved edit was left to make."
     return "Patched and pushed the branch." + (

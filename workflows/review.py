@@ -119,7 +119,9 @@ def _is_done(run: Run, verdict: Verdict) -> bool:
 def _only_awaits_others(run: Run, verdict: Verdict) -> bool:
     approved_without_files = run.delivery.following and not run.delivery.merged
     unfixable = verdict.posture is Posture.READY and not verdict.has_files
-    return approved_without_files and unfixable and run.standing.phase is Phase.FIX
+    outcome = run.standing.outcome
+    awaits_upload = bool(outcome and outcome.has_downloads and outcome.applied_plan == verdict.stored_plan)
+    return approved_without_files and (unfixable or awaits_upload) and run.standing.phase is Phase.FIX
 
 
 def _leave_to_others(run: Run, why: str) -> None:

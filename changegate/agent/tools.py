@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import nullcontext
 from dataclasses import replace
-from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from changegate.agent.files import File, ProjectFiles
 from changegate.agent.paging import ENTRIES, Cursor, page_of
 from changegate.agent.results import ChangePage, DependentsPage, Queue, ReportPage, Submitted
 from changegate.agent.warm_catalog import WarmCatalog
-from changegate.commerce.compare import compare
+from changegate.commerce.compare import Options
 from changegate.config.settings import Config
 from changegate.errors import BadInput
 from changegate.kinds.protocol import Submission
@@ -26,6 +26,7 @@ from changegate.review.remedies import Reader
 from changegate.runtime import Runtime
 from changegate.service.changes import Changes
 from changegate.service.check import check
+from changegate.service.compare import compare
 from changegate.service.dependents import dependents
 
 Files = Annotated[list[File], Field(min_length=1, max_length=1000)]
@@ -108,10 +109,16 @@ class Tools:
         feeds: Files,
         currency: Annotated[str | None, Field(description="The shop's, as USD.")] = None,
         cursor: Cursor = None,
+        market: Annotated[str | None, Field(description="The market whose prices the feeds show.")] = None,
+        add_tax: Annotated[
+            float | None, Field(ge=0, le=100, description="The percentage of tax that the feeds add.")
+        ] = None,
+        partial: Annotated[bool, Field(description="The feeds are meant to hold only some items.")] = False,
     ) -> ReportPage:
         """Where product feeds or saved pages disagree with the shop on price or stock, and the diff that
         would correct them. It needs no catalog and writes nothing."""
-        report = compare(self._files.read(truth), self._files.read_all(feeds), currency, datetime.now(UTC))
+        options = Options(currency, market, None if add_tax is None else Decimal(str(add_tax)), partial)
+        report = compare(self._files.read_all([truth, *feeds]), options).report
         return page_of(ReportPage, dict(report), cursor)
 
     async def submit_change(

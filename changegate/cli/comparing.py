@@ -1,4 +1,4 @@
-"""`compare`: a shop against its feeds and pages, with no set-up."""
+"""For a shop with no repo: `compare` with its feeds and pages, and `download` an approved fix."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from changegate.cli.common import AsJson, read_file
-from changegate.cli.output import console, plain
+from changegate.cli.common import AsJson, ChangeId, read_file, session
+from changegate.cli.output import console, plain, print_json, say
 from changegate.cli.verdict import FailOn, Format, finish, threshold
 from changegate.errors import BadInput
 
@@ -84,6 +84,25 @@ def compare(
 
         print_comparison(report, written)
     raise typer.Exit(exit_code(report, lowest_failing))
+
+
+@commands.command()
+def download(
+    change_id: ChangeId, folder: Annotated[Path, typer.Argument(metavar="DIR")], as_json: AsJson = False
+) -> None:
+    """Write the corrected files of an approved fix that has no repo."""
+    from changegate.cli.corrected_files import write_corrected
+
+    changes, principal = session()
+    files = changes.view(principal, change_id).downloads
+    if not files:
+        raise BadInput(f"{change_id} has no file to download", "Approve its plan first; `show` has it.")
+    corrected = {file.source: changes.download(principal, change_id, file.name) for file in files}
+    written = write_corrected(folder, corrected, [])
+    if as_json:
+        print_json({"written": written})
+    else:
+        say("\n".join(f"Wrote {path}, the corrected copy of {source}" for source, path in written.items()))
 
 
 def _percent(written: str | None) -> Decimal | None:

@@ -66,6 +66,8 @@ def print_standing(view: ChangeView) -> None:
         say(f"  {count(items, 'item')} taken over by {newer}", "dim")
     for proposal in view.proposals:
         _print_proposal(proposal, view)
+    for file in view.downloads:
+        say(f"  Download      changegate download {view.id} DIR    # {file.name}, for {file.source}")
     if view.receipt:
         verified = sum(part.verified for part in view.read_back)
         say(f"  Receipt       {view.receipt} ({verified} of {len(view.read_back)} parts verified)")

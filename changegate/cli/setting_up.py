@@ -45,13 +45,27 @@ def init(
     register: Annotated[
         bool, typer.Option("--register", help="Enter the feeds and their lineage in the catalog.")
     ] = False,
+    products: Annotated[
+        str | None, typer.Option(metavar="URL", help="With no repo: the storefront's /products.json.")
+    ] = None,
+    feed: Annotated[list[str] | None, typer.Option(metavar="URL", help="With no repo: a feed.")] = None,
+    currency: Annotated[str | None, typer.Option(help="With no repo: the shop's currency.")] = None,
+    notify: Annotated[
+        str | None, typer.Option(metavar="URL", help="With no repo: where notices go, as an Apprise URL.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a config for the migrations, dbt project and feeds in DIR."""
+    """Write a config for the migrations, dbt project and feeds in DIR, or for a shop's addresses."""
     from changegate.setup.examples import write_example
     from changegate.setup.survey import survey
 
-    written = write_example(example, folder) if example else survey(folder, shop, register=register)
+    if products or feed or currency or notify:
+        from changegate.setup.storefront import from_addresses
+
+        with progress("Reading the shop and its feeds"):
+            written = from_addresses(folder, products, feed or [], shop, currency, notify)
+    else:
+        written = write_example(example, folder) if example else survey(folder, shop, register=register)
     if as_json:
         print_json(written)
         return

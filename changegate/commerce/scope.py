@@ -33,16 +33,16 @@ class Scope:
                 *(item.after for item in change.items if item.after.id not in known),
             )
         ]
+        # An inventory export alone has no prices, and no gap for any that it could not read.
+        priceless = self.whole_shop and not change.gaps and all(fact.price is None for fact in self.facts)
+        self.stock_only = priceless and bool(self.facts)
+        self._whole = (Aspect.STOCK,) if self.stock_only else _BOTH
         self.changed = (
             [fact for fact in self.facts if self._own.get(fact.id) and self.aspects(fact)]
             if self._own
             else []
         )
         self.missing = sorted(self._own.keys() - {fact.id for fact in self.facts}) if self._own else []
-        # An inventory export alone has no prices, and no gap for any that it could not read.
-        priceless = self.whole_shop and not change.gaps and all(fact.price is None for fact in self.facts)
-        self.stock_only = priceless and bool(self.facts)
-        self._whole = (Aspect.STOCK,) if self.stock_only else _BOTH
         # What it answers for, and what it would but for `ignore`.
         self.own = [fact for fact in self.facts if self._answers_for(fact)]
         self.priced = [

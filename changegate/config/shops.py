@@ -25,6 +25,13 @@ class AdminConfig(Frozen):
     reconcile_every: Duration = timedelta(hours=6)
 
 
+class StorefrontConfig(Frozen):
+    """For a shop without `admin`: its public list of products."""
+
+    products: str = Field(pattern=r"^https?://[^?]*/products\.json(\?.*)?$")
+    reconcile_every: Duration = timedelta(hours=6)
+
+
 class ShopConfig(ShopTerms):
     secret: SecretStr | None = None  # the app's client secret, which signs webhooks
     old_secret: SecretStr | None = None
@@ -35,6 +42,12 @@ class ShopConfig(ShopTerms):
     stock_tolerance: Decimal = Field(default=Decimal(10), ge=0, le=100)  # percent
     locations: int | None = Field(default=None, ge=1)  # how many hold stock; needed only without `admin`
     admin: AdminConfig | None = None
+    storefront: StorefrontConfig | None = None
+
+    @property
+    def reconcile_every(self) -> timedelta | None:
+        source = self.admin or self.storefront
+        return source.reconcile_every if source else None
 
     @property
     def terms(self) -> ShopTerms:

@@ -95,6 +95,14 @@ class ChangeRow(Frozen):
     updated_at: datetime
 
 
+class Download(Frozen):
+    """A corrected file that has no repo."""
+
+    name: str
+    source: str  # the address that it corrects
+    digest: str
+
+
 class ChangeView(Report):
     id: str
     kind: str
@@ -124,6 +132,7 @@ class ChangeView(Report):
     branch: str | None = None
     pull_request: str | None = None
     proposals: tuple[Proposal, ...] = ()
+    downloads: tuple[Download, ...] = ()
     receipt: str | None = None
     read_back: tuple[ReadBack, ...] = ()
     timeline: tuple[Event, ...] = ()

@@ -51,6 +51,7 @@ class Outcome(Frozen):
     has_forge: bool = False
     blocked: str | None = None
     lapsed: int = 0  # edits that moved after the approval and were left out
+    has_downloads: bool = omitted_at(False)  # corrected files that have no repo are in the store
 
 
 class ReceiptState(Frozen):

@@ -193,6 +193,14 @@ def _followed(
     if standing.phase is Phase.EXPAND:
         why = "Who still reads the old shape is being traced."
         return Account(headline="Looking for consumers", why=why, next_action=_BY_ITSELF, tone="busy")
+    if standing.outcome and standing.outcome.has_downloads:
+        return Account(
+            headline="Ready to upload",
+            why=_joined(verdict.reason, "The approved fix has no repo, so it is a file to download."),
+            who="Whoever publishes the feed",
+            next_action="Download the corrected file and publish it. The change then ends by itself.",
+            tone="ready",
+        )
     return Account(
         headline="Left to its owners",
         why=_joined(verdict.reason, "What is left can only be fixed elsewhere."),

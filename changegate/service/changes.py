@@ -20,7 +20,7 @@ from changegate.reporting.account import approval_label
 from changegate.runtime import Runtime
 from changegate.service import jobs
 from changegate.service.view import rows_of, standing_of, view_of
-from changegate.store import changes, outbox, queue, transitions
+from changegate.store import blobs, changes, outbox, queue, transitions
 from changegate.store.changes import ChangeRecord
 from changegate.store.leases import live_workers
 from changegate.store.queue import Pulse
@@ -42,6 +42,17 @@ class Changes:
     def view(self, principal: Principal, change_id: str) -> ChangeView:
         require(principal, Capability.VIEW)
         return view_of(self.runtime, self._reached(principal, change_id).id)
+
+    def download(self, principal: Principal, change_id: str, name: str) -> bytes:
+        view = self.view(principal, change_id)
+        for file in view.downloads:
+            if file.name == name:
+                with self.runtime.db.read() as session:
+                    return blobs.get_bytes(session, file.digest)
+        raise NotFound(
+            f"{view.id} has no file {name} to download",
+            "A corrected file is offered from its approval until the shop or the feed moves on.",
+        )
 
     def pulse(self, principal: Principal, change_id: str) -> Pulse:
         """Moves with the change, and costs far less than `view`."""

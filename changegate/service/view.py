@@ -20,6 +20,7 @@ from changegate.model.signals import APPROVE, PAYLOADS
 from changegate.model.state import Standing, Transition
 from changegate.reporting.account import account_of
 from changegate.runtime import Runtime
+from changegate.service.downloads import downloads_of
 from changegate.store import blobs, changes, ledger, transitions
 from changegate.store.changes import ChangeRecord
 
@@ -59,6 +60,7 @@ def view_of(runtime: Runtime, change_id: str) -> ChangeView:
             branch=pushed[0].branch if pushed else None,
             pull_request=pushed[0].pull_request if pushed else None,
             proposals=proposals,
+            downloads=downloads_of(session, standing),
             receipt=receipt.urn if receipt else None,
             read_back=blobs.get(session, receipt.read_back, READ_BACK) if receipt else (),
             timeline=tuple(map(_event, history)),

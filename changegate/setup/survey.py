@@ -32,7 +32,7 @@ def survey(folder: Path, shop: str | None, *, register: bool) -> Initialised:
     if file.exists():
         if not register:
             raise BadInput(f"{file} exists already", "Edit it, or move it away to start again.")
-        return Initialised(config=file, found=_register(file), next=("changegate up",))
+        return Initialised(config=file, found=register_surfaces(file), next=("changegate up",))
     if shop and not is_shop_domain(shop):
         raise BadInput(f"{shop!r} is not a shop's domain", "Write it as name.myshopify.com.")
 
@@ -56,14 +56,14 @@ def survey(folder: Path, shop: str | None, *, register: bool) -> Initialised:
     }
     if surfaces:
         settings["shops"] = {shop or PLACEHOLDER_SHOP: _shop(shop or PLACEHOLDER_SHOP, name, surfaces)}
-    _write(file, settings)
+    write_config(file, settings, HEADER)
     kinds = {
         "migrations": f"{tool.name} migrations" if tool and tool.name else "migrations",
         "dbt": "a dbt project",
     }
     found = [f"{kind} in {folder / repo[key]['dir']}" for key, kind in kinds.items() if key in repo]
     found += [f"{surface['role']}: {surface['file']}" for surface in surfaces]
-    found += _register(file) if register else ()
+    found += register_surfaces(file) if register else ()
     steps = _next_steps({} if application else repo, surfaces, shop, register)
     steps += [_first_check(application)] if application else []
     return Initialised(config=file, found=tuple(found), next=tuple(steps))
@@ -75,27 +75,28 @@ def _first_check(tool: MigrationTool) -> str:
     return f"changegate check {shlex.quote(tool.newest)} --repo . {scope}"
 
 
-def _shop(domain: str, repo: str, surfaces: list[dict[str, Any]]) -> dict[str, Any]:
-    def urn(platform: str, name: str) -> str:
-        return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{re.sub(r'[(),]', '_', name)},PROD)"
+def dataset_urn(platform: str, name: str) -> str:
+    return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{re.sub(r'[(),]', '_', name)},PROD)"
 
+
+def _shop(domain: str, repo: str, surfaces: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "secret": "${SHOPIFY_CLIENT_SECRET:-}",
-        "source": urn("shopify", f"{domain.partition('.')[0]}.products"),
+        "source": dataset_urn("shopify", f"{domain.partition('.')[0]}.products"),
         "surfaces": [
-            {"asset": urn("file", f"{repo}/{surface['file']}"), "repo": repo, **surface}
+            {"asset": dataset_urn("file", f"{repo}/{surface['file']}"), "repo": repo, **surface}
             for surface in surfaces
         ],
     }
 
 
-def _write(file: Path, settings: dict[str, Any]) -> None:
+def write_config(file: Path, settings: dict[str, Any], header: str) -> None:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 4096
     yaml.indent(sequence=4, offset=2)
     yaml.dump(settings, text)
     try:
-        file.write_text(HEADER + text.getvalue())
+        file.write_text(header + text.getvalue())
     except OSError as error:
         raise BadInput(f"Cannot write {file}: {error.strerror}", "Run in a writable folder.") from error
 
@@ -108,14 +109,16 @@ def _base_branch(folder: Path) -> str:
     return "main"
 
 
-def _register(file: Path) -> tuple[str, ...]:
+def register_surfaces(file: Path) -> tuple[str, ...]:
     from changegate.embedded.local import writable_catalog
+    from changegate.pages.fetch import shown
 
     config = load_config(file)
     with writable_catalog(config) as catalog:
         for shop in config.shops.values():
             catalog.register_surfaces(
-                shop.source, {s.asset: s.file or s.asset for s in shop.surfaces if s.asset}
+                shop.source,
+                {s.asset: s.file or (shown(s.url) if s.url else s.asset) for s in shop.surfaces if s.asset},
             )
     return tuple(f"registered {domain} as the authority of its surfaces" for domain in config.shops)
 

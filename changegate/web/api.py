@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field, ValidationError
@@ -93,6 +94,18 @@ def router(changes: Changes) -> APIRouter:
     def show(change_id: str, principal: Annotated[Principal, caller]) -> ChangeView:
         """One change, as `show --json` prints it."""
         return changes.view(principal, change_id)
+
+    @routes.get(
+        "/{change_id}/files/{name}",
+        response_class=Response,
+        responses=errors(401, 403, 404),
+        openapi_extra=curl("/api/changes/$ID/files/feed.xml"),
+    )
+    def download(change_id: str, name: str, principal: Annotated[Principal, caller]) -> Response:
+        """A corrected file of an approved fix that has no repo. The change's `downloads` names them."""
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+        content = changes.download(principal, change_id, name)
+        return Response(content, media_type="application/octet-stream", headers=headers)
 
     async def send_signal(
         change_id: str,

@@ -91,7 +91,7 @@ class Dispatcher:
     async def _schedule_reconciles(self) -> None:
         for domain, shop in self._runtime.config.shops.items():
             await self._changes.workflows.schedule_reconcile(
-                domain, shop.admin.reconcile_every if shop.admin else None
+                domain, shop.reconcile_every, at_once=shop.storefront is not None
             )
 
     def _prune(self) -> None:

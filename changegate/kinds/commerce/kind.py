@@ -123,7 +123,8 @@ class Commerce(Kind[CommerceChange, CommerceEvidence]):
             stale.update(*(asset.twins for urn, asset in evidence.lineage.assets.items() if urn in stale))
         times = (reading.surface.settle for reading in evidence.surfaces if reading.surface.asset in stale)
         return Handling(
-            fixed_elsewhere=any(not f.patchable and f.rule != MISSING_OWNER for f in assessment.findings),
+            fixed_elsewhere=any(not f.patchable and f.rule != MISSING_OWNER for f in assessment.findings)
+            or any(seen.surface.fix == "download" for seen in evidence.surfaces),
             settle=max(times, default=timedelta(0)),
         )
 

@@ -1,7 +1,10 @@
 """Reads a whole shop, because deliveries get lost, and keeps one review open for all of it."""
 
+from datetime import datetime
+
 from sqlmodel import select
 
+from changegate.commerce.truth import read_truth
 from changegate.errors import ChangegateError, Unavailable
 from changegate.kinds.commerce import reviews
 from changegate.kinds.commerce.baseline import read_baseline, seed
@@ -11,13 +14,16 @@ from changegate.kinds.commerce.lookups import note_currency
 from changegate.kinds.commerce.shop_tokens import admin_of
 from changegate.model.change import CommerceChange
 from changegate.model.review import Gap
+from changegate.pages.fetch import Pages, shown
+from changegate.pages.storefront import fetch_products
 from changegate.runtime import Runtime
 from changegate.shopify import variants
+from changegate.shopify.events import VariantsSeen
 from changegate.shopify.items import DELETED
 from changegate.shopify.shop_state import ShopState
 from changegate.store import changes, ledger
 from changegate.store.database import now
-from changegate.store.shop_rows import ItemRow, in_parts
+from changegate.store.shop_rows import ItemRow, PendingRow, drop_rows, in_parts
 
 WHOLE_SHOP = "shop"
 
@@ -31,6 +37,8 @@ def reconcile(runtime: Runtime, shop: str) -> str | None:
         seed(runtime, shop)
         if settings.admin:
             _read_shop(runtime, shop)
+        elif settings.storefront:
+            gaps = _read_storefront(runtime, shop, settings.storefront.products)
         elif settings.baseline and settings.baseline.exists():
             gaps = read_baseline(settings, now()).gaps
     except Unavailable:
@@ -54,6 +62,26 @@ def _read_shop(runtime: Runtime, shop: str) -> None:
                 note_currency(entry, event)
                 shop_state = record(entry, [event], "reconciled")
             seen.update(item.key for fact in event.facts for item in shop_state.having("id", fact.id))
+    _retire_unseen(runtime, shop, seen, started)
+
+
+def _read_storefront(runtime: Runtime, shop: str, address: str) -> tuple[Gap, ...]:
+    started = now()
+    content = fetch_products(Pages(patient=True), address)
+    facts, gaps = read_truth(shown(address), content, runtime.config.shops[shop].currency)
+    seen: set[str] = set()
+    for part in in_parts(facts, 500):
+        with entry_for(runtime, shop) as entry:
+            shop_state = record(entry, [VariantsSeen(tuple(part))], "reconciled")
+        seen.update(item.key for fact in part for item in shop_state.having("id", fact.id))
+    _retire_unseen(runtime, shop, seen, started)
+    with entry_for(runtime, shop) as entry:
+        # The whole-shop review covers them, and gives one corrected file where each would give its own.
+        drop_rows(entry.session, PendingRow, shop)
+    return gaps
+
+
+def _retire_unseen(runtime: Runtime, shop: str, seen: set[str], started: datetime) -> None:
     with runtime.db.read() as session:
         missing = set(session.exec(select(ItemRow.key).where(ItemRow.shop == shop))) - seen
     for part in in_parts(missing):
