@@ -21,7 +21,8 @@ _OF_TEXT = (
 )  # fmt: skip
 _OF_TIME = (exp.DateTrunc, exp.TimestampTrunc, exp.Year, exp.Month, exp.Day)
 _ALIKE = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Coalesce, exp.Greatest, exp.Least, exp.Case)
-_COMPARES = (*_ALIKE, exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Nullif)
+_EQUATES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Nullif)
+_COMPARES = (*_ALIKE, *_EQUATES)
 _TAKES_ANY = (
     exp.Select, exp.Alias, exp.Is, exp.Count, exp.Group, exp.Ordered, exp.Window, exp.Distinct, exp.Concat,
     exp.DPipe, exp.Paren, exp.Min, exp.Max, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.AnyValue,
@@ -91,7 +92,7 @@ def _refuses(node: exp.Expr) -> tuple[str, ...]:
 def _misfits(nodes: list[exp.Expr], evaluation: Evaluation) -> Iterator[Fault]:
     for node in nodes:
         refused = _refuses(node)
-        if not (refused or isinstance(node, _ALIKE)):
+        if not (refused or isinstance(node, _COMPARES)):
             continue
         found = [(operand, _family(operand, evaluation)) for operand in _operands(node)]
         families = {kind for _, kind in found if kind}
@@ -102,7 +103,8 @@ def _misfits(nodes: list[exp.Expr], evaluation: Evaluation) -> Iterator[Fault]:
             if kind in refused and column:
                 what = node.sql_name() if isinstance(node, exp.Func) else "an operator"
                 why = f"gives `{column.name.lower()}` to {what} as {kind}, which does not fit there"
-                yield Fault(why, column.name.lower(), position=offset(column))
+                converts = evaluation.dialect == "duckdb" and isinstance(node, _EQUATES)
+                yield Fault(why, column.name.lower(), not converts, position=offset(column))
 
 
 def _takes(node: exp.Expr, evaluation: Evaluation) -> bool:
