@@ -1,47 +1,94 @@
-"""A report on files that a person hands over, within their limits. Nothing is opened or written."""
+"""A report on files that a person hands over, within their limits. No change is opened."""
 
+import asyncio
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 from changegate.commerce.compare import Options
+from changegate.commerce.downloads import download_names
+from changegate.commerce.syntax.source import Source
+from changegate.commerce.truth import is_truth
 from changegate.errors import BadInput, Forbidden
 from changegate.kinds.protocol import NamedFile, Submission
 from changegate.kinds.registry import kind_for
+from changegate.kinds.schema.recognize import is_schema_file
 from changegate.model.access import Capability, Principal
 from changegate.model.report import Report
+from changegate.reporting.comparison import findings_csv
 from changegate.runtime import Runtime
 from changegate.service import jobs
 from changegate.service.changes import Changes, require
-from changegate.service.compare import compare
+from changegate.service.compare import compare, is_address
 from changegate.service.overview import repos_of, shops_of
 
+REPORT, DIFF, FINDINGS = "report.json", "plan.diff", "findings.csv"
+MOST_ADDRESSES = 10
 
-async def try_change(
+
+@dataclass(frozen=True)
+class Trial:
+    report: Report
+    is_comparison: bool = False
+    corrected: dict[str, bytes] = field(default_factory=dict)  # by the name to save each under
+
+    def files(self) -> dict[str, bytes]:
+        """The report in each form in which it can be downloaded."""
+        texts = {REPORT: self.report.model_dump_json(indent=1), DIFF: self.report.diff or ""}
+        if self.is_comparison:
+            texts[FINDINGS] = "\ufeff" + findings_csv(self.report)  # the mark makes Excel read UTF-8
+        return {name: text.encode(errors="replace") for name, text in texts.items()}
+
+
+async def try_files(
     changes: Changes,
     principal: Principal,
-    files: Sequence[NamedFile],
+    submission: Submission,
+    addresses: Sequence[str],
+    options: Options,
     *,
-    shop: str | None,
-    repo: str | None,
-    dialect: str | None,
-) -> Report:
-    """Takes `submit` as well as `view`: a check reads the catalog and may run the repo's commands."""
+    meant_to_compare: bool,
+) -> Trial:
+    """Checks a change or compares a shop with its feeds, whichever the files themselves call for."""
     require(principal, Capability.VIEW)
+    files, runtime = submission.files, changes.runtime
+    if bool(addresses) or await asyncio.to_thread(_to_be_compared, runtime, files, meant_to_compare):
+        return await asyncio.to_thread(_compared, principal, files, addresses, options)
+    # A check reads the catalog and may run the repo's commands.
     require(principal, Capability.SUBMIT)
-    shop, repo = destination(changes.runtime, principal, files, shop, repo)
-    job = jobs.Job(submission=Submission(files, shop, repo, dialect))
-    report = (await jobs.run(changes.runtime, job, changes.workflows)).report
+    shop, repo = destination(runtime, principal, files, submission.shop, submission.repo)
+    job = jobs.Job(submission=Submission(files, shop, repo, submission.dialect))
+    report = (await jobs.run(runtime, job, changes.workflows)).report
     assert report
-    return report
+    return Trial(report)
 
 
-def try_comparison(
-    principal: Principal, truth: NamedFile, surfaces: Sequence[NamedFile], currency: str | None
-) -> Report:
-    require(principal, Capability.VIEW)
-    names = [name for name, _ in surfaces]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise BadInput(f"Two of the files are named {twice}", "Rename one of them.")
-    return compare([truth, *surfaces], Options(currency)).report
+def may_fetch(principal: Principal) -> bool:
+    """An address is fetched from inside the installation's network."""
+    return principal.can(Capability.ADMIN) and not principal.limited
+
+
+def _to_be_compared(runtime: Runtime, files: Sequence[NamedFile], meant_to: bool) -> bool:
+    if any(is_schema_file(*file) for file in files):
+        return meant_to and not all(is_schema_file(*file) for file in files)
+    if meant_to or len(files) > 1 or not runtime.config.shops:
+        return True
+    # JSON may be a webhook's payload, which only a shop's intake knows.
+    return not (files[0][0].endswith(".json") or is_truth(Source(*files[0])))
+
+
+def _compared(
+    principal: Principal, files: Sequence[NamedFile], addresses: Sequence[str], options: Options
+) -> Trial:
+    if addresses and not may_fetch(principal):
+        raise Forbidden("Only an admin can have an address fetched", "Download the file, and choose it here.")
+    if len(addresses) > MOST_ADDRESSES:
+        raise BadInput(f"That is over {MOST_ADDRESSES} addresses", "Use `changegate compare` for more.")
+    if odd := next((address for address in addresses if not is_address(address)), None):
+        raise BadInput(f"{odd[:100]} is no web address", "Begin it with https://.")
+    comparison = compare([*files, *addresses], options)
+    names = download_names(comparison.corrected)
+    corrected = {names[source]: content for source, content in comparison.corrected.items()}
+    return Trial(comparison.report, True, corrected)
 
 
 def destination(

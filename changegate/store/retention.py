@@ -9,12 +9,14 @@ from changegate.store.blobs import BlobRow, BlobUseRow
 from changegate.store.changes import ChangeRecord
 from changegate.store.database import Database, now
 from changegate.store.deliveries import DeliveryRow
+from changegate.store.downloads import drop_expired
 
 # Shopify and GitHub may deliver again for days; a delivery's row is what tells a repeat.
 DELIVERIES_AT_LEAST = timedelta(days=7)
 
 
 def prune(db: Database, keep: timedelta) -> None:
+    drop_expired(db)
     long_ended = select(col(ChangeRecord.id)).where(
         col(ChangeRecord.stage).not_in(OPEN_STAGES), ChangeRecord.updated_at < now() - keep
     )

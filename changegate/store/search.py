@@ -47,7 +47,8 @@ def names_in(report: Report) -> Iterator[str | None]:
     for changed in report.changes:
         yield from (changed.table, changed.column, changed.to, changed.item, changed.title)
     for finding in report.findings:
-        yield from (finding.asset_name, finding.item, finding.file, owner_name(finding.owner or ""))
+        yield from (finding.asset_name, finding.item, finding.title, finding.file, *finding.all_items)
+        yield owner_name(finding.owner or "")
     yield from (gap.item for gap in report.gaps)
     sources = set(report.graph.sources)
     for node in report.graph.nodes:

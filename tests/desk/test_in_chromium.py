@@ -45,7 +45,7 @@ def test_the_shop_change_is_tried_submitted_and_approved(stack, new_page):
     expect(page.locator("#verdict")).to_contain_text("Ready for a decision")
     assert shop.queue() == ()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download the whole diff").click()
+        page.get_by_role("link", name="Download the whole diff").click()
     assert_sound(page)
 
     page.get_by_role("button", name="Submit for review").click()

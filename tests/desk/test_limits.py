@@ -65,7 +65,7 @@ def test_trying_a_change_keeps_to_the_same_limits(team_desk, path, name, fields,
 def test_settings_show_the_rules_in_effect_and_no_secret(team_desk):
     text = text_of(team_desk.visitor("viewer").get("/settings"))
     assert "Price parity on low 0.05" in text
-    assert "Ai freshness off it is switched off" in text
+    assert "AI freshness off it is switched off" in text
     answer = team_desk.visitor("admin").get("/settings")
     assert "hush" not in answer.text
     assert "token-of" not in answer.text

@@ -1,20 +1,85 @@
-import pytest
+import io
+import threading
+import zipfile
+from datetime import timedelta
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import lxml.html
+import pytest
+from sqlmodel import select
+
+from changegate.schema.migrations.read import read_migrations
+from changegate.store import downloads
+from changegate.store.blobs import BlobRow
 from changegate.web.desk import try_page
 from tests.desk.stored import text_of
 
-EXPORT = b"Handle,Title,Variant SKU,Variant Price\nmug,Mug,MUG-1,12.00\n"
-FEED = b"id\ttitle\tprice\tavailability\nMUG-1\tMug\t9.00 USD\tin_stock\n"
+EXPORT = (
+    b"Handle,Title,Variant SKU,Variant Price,Variant Inventory Tracker\n"
+    b"mug,Enamel Mug,MUG-1,12.00,\ncap,Cap,CAP-1,20.00,\n"
+)
+FEED = b"id\ttitle\tprice\tavailability\nMUG-1\tMug\t9.00 USD\tin_stock\nCAP-1\tCap\t20.00 USD\tin_stock\n"
 BOTH = [("truth", ("export.csv", EXPORT)), ("surfaces", ("../../feed.tsv", FEED))]
+COMPARE = "/try?mode=compare"
 
 
-def test_an_export_and_a_feed_give_a_report_and_its_whole_diff(desk):
+def zipped(name, content):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def link(answer, words):
+    return lxml.html.fromstring(answer.text).xpath(f"//a[contains(., '{words}')]/@href")[0]
+
+
+@pytest.mark.parametrize(
+    ("path", "files"),
+    [
+        (COMPARE, BOTH),
+        (COMPARE, [("surfaces", ("export.zip", zipped("a.csv", EXPORT))), ("truth", ("feed.tsv", FEED))]),
+        ("/try", [("files", ("feed.tsv", FEED)), ("files", ("export.csv", EXPORT))]),
+    ],
+    ids=["as asked", "swapped and zipped", "in the other tab"],
+)
+def test_a_comparison_leads_with_what_is_wrong_and_hands_over_the_corrected_feed(desk, path, files):
     visitor = desk.visitor("operator")
-    text = text_of(visitor.post_form("/try?mode=compare", BOTH, currency="USD"))
-    assert "Expected 12.00 Observed 9.00" in text
-    assert "--- a/feed.tsv" in visitor.post_form("/try?mode=compare&want=diff", BOTH, currency="USD").text
-    assert visitor.post_form("/try?mode=compare&want=json", BOTH, currency="USD").json()["posture"] == "READY"
+    answer = visitor.post_form(path, files, currency="USD")
+    assert lxml.html.fromstring(answer.text).xpath("string(//*[@id='verdict']/h2)") == "2 items compared"
+    for said in ("1 item with a wrong price in feed.tsv", "Enamel Mug", "Found 9.00 USD Should be 12.00 USD"):
+        assert said in text_of(answer)
+    assert visitor.get(link(answer, "corrected feed.tsv")).content == FEED.replace(b"9.00", b"12.00")
+    assert "--- a/feed.tsv" in visitor.get(link(answer, "whole diff")).text
+    assert "Enamel Mug" in visitor.get(link(answer, "spreadsheet")).text
+    assert visitor.get(link(answer, "whole report")).json()["posture"] == "READY"
+    assert visitor.post_form(f"{COMPARE}&want=json", files, currency="USD").json()["posture"] == "READY"
     assert "No change has arrived yet" in visitor.get("/?stage=all").text
+
+
+def test_an_address_is_fetched_for_an_admin_and_the_download_is_of_what_was_shown(team_desk, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    (site / "feed.tsv").write_bytes(FEED)
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        fields = {"addresses": f"http://127.0.0.1:{server.server_port}/feed.tsv", "currency": "USD"}
+        admin, viewer = team_desk.visitor("admin"), team_desk.visitor("viewer")
+        answer = admin.post_form(COMPARE, BOTH[:1], **fields)
+        assert viewer.post_form(COMPARE, BOTH[:1], **fields).status_code == 403
+        server.shutdown()
+    corrected = link(answer, "corrected feed.tsv")
+    assert admin.get(corrected).content == FEED.replace(b"9.00", b"12.00")
+    assert viewer.get(corrected).status_code == 404
+
+
+def test_downloads_expire_and_leave_the_store(desk, monkeypatch):
+    monkeypatch.setattr(downloads, "KEPT", timedelta(seconds=-5))
+    visitor = desk.visitor("operator")
+    answer = visitor.post_form(COMPARE, BOTH, currency="USD")
+    assert "no longer kept" in visitor.get(link(answer, "corrected feed.tsv")).text
+    downloads.drop_expired(desk.runtime.db)
+    with desk.runtime.db.read() as session:
+        assert not session.exec(select(BlobRow)).all()
 
 
 @pytest.mark.parametrize(
@@ -22,13 +87,23 @@ def test_an_export_and_a_feed_give_a_report_and_its_whole_diff(desk):
     [
         ("/try", None, {"pasted": " "}, "nothing to check"),
         ("/try", [("files", ("a.sql", b"select 1"))], {"pasted": "select 2"}, "both pasted text and a file"),
-        ("/try?mode=compare", BOTH[:1], {}, "at least one feed"),
-        ("/try?mode=compare", [*BOTH, BOTH[1]], {}, "Two of the files are named feed.tsv"),
-        ("/try?mode=compare", [("truth", ("x.csv", b"\0\1")), BOTH[1]], {}, "x.csv"),
-        ("/try?mode=compare", [("truth", ("x.csv", b"x" * 1_100_000))], {}, "limit of 1 MB"),
+        ("/try", BOTH[1:], {}, "feed.tsv is neither a Shopify product export"),
+        (COMPARE, BOTH[:1], {}, "Add a feed"),
+        (COMPARE, BOTH, {"currency": "SKE"}, "There is no currency SKE"),
+        (COMPARE, BOTH, {"add_tax": "some"}, "The tax is no number"),
+        (COMPARE, BOTH, {"addresses": "feed.xml"}, "feed.xml is no web address"),
+        (COMPARE, [("truth", ("x.csv", b"\0\1")), BOTH[1]], {}, "x.csv"),
+        (COMPARE, [("truth", ("x.csv", b"x" * 1_100_000))], {}, "limit of 1 MB"),
     ],
 )
 def test_bad_input_is_explained(desk, monkeypatch, path, files, fields, said):
     monkeypatch.setattr(try_page, "UPLOAD_MEGABYTES", 1)
     answer = desk.visitor("operator").post_form(path, files, **fields)
     assert (answer.status_code, said in text_of(answer)) == (400, True)
+
+
+def test_a_misspelt_statement_cannot_be_read_and_its_line_is_named():
+    [gap] = read_migrations(
+        [("a.sql", b"SELECT 1;\nALTER TABEL orders DROP COLUMN note;")], dialect="postgres"
+    ).gaps
+    assert (gap.line, "cannot be read" in gap.reason, "ALTER TABEL" in gap.reason) == (2, True, True)

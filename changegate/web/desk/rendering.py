@@ -26,7 +26,7 @@ def page(
     return HTMLResponse(text.encode(errors="replace"), status)
 
 
-def download(name: str, content: str, media_type: str) -> Response:
+def download(name: str, content: str | bytes, media_type: str) -> Response:
     """`name` is ours: no outside text goes into a header."""
     return Response(
         content, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'}

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,11 +46,18 @@ class Listed:
 
 
 class ReportView:
-    def __init__(self, report: Report, catalog: str | None, *, path: str = "", trial: str = "") -> None:
-        """The whole of what is cut is at a stored change's `path`, or is made again by posting to `trial`."""
+    def __init__(
+        self,
+        report: Report,
+        catalog: str | None,
+        *,
+        path: str = "",
+        downloads: Mapping[str, str] | None = None,
+    ) -> None:
+        """The whole of what is cut is at a stored change's `path`, or among a trial's `downloads`."""
         self.report = report
         self.path = path
-        self.trial = trial
+        self.downloads = downloads or {}
         self.catalog = catalog
         self.simulated = simulated_assets(report)
         self.names = names_in(report)

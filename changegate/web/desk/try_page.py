@@ -1,19 +1,23 @@
 """Try a change: a report on pasted or dropped files, and a way to submit them."""
 
 import asyncio
+from decimal import Decimal, InvalidOperation
 from typing import Any, Literal
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
+from changegate.commerce.compare import Options
 from changegate.errors import BadInput, ChangegateError
 from changegate.kinds.protocol import NamedFile, Submission
 from changegate.kinds.schema.recognize import is_schema_file
 from changegate.model.access import Capability, Principal
-from changegate.model.report import Report
+from changegate.reporting.comparison import groups
 from changegate.service.changes import require
 from changegate.service.overview import repos_of, shops_of
-from changegate.service.trial import destination, try_change, try_comparison
+from changegate.service.trial import DIFF, REPORT, Trial, destination, may_fetch, try_files
+from changegate.store import downloads
 from changegate.web.desk.forms import Form, read_form
 from changegate.web.desk.guard import Person, desk_router
 from changegate.web.desk.rendering import download, page
@@ -29,6 +33,7 @@ Mode = Literal["change", "compare"]
 
 
 @router.get("/try")
+@router.get("/try/submit")
 def blank(request: Request, person: Person, mode: Mode = "change") -> Response:
     return _page(request, person, mode, Form())
 
@@ -38,26 +43,33 @@ async def run(
     request: Request, person: Person, mode: Mode = "change", want: Literal["page", "json", "diff"] = "page"
 ) -> Response:
     form = await read_form(request, UPLOAD_MEGABYTES)
-
+    addresses = form.fields.get("addresses", "").split()
     try:
-        report = await (
-            asyncio.to_thread(_compared, person, form)
-            if mode == "compare"
-            else _checked(request, person, form)
+        files = _files(form, needed=not addresses)
+        submission = Submission(files, form.text("shop"), form.text("repo"), form.text("dialect"))
+        trial = await try_files(
+            desk_of(request).changes,
+            person,
+            submission,
+            addresses,
+            _options(form),
+            meant_to_compare=mode == "compare",
         )
     except ChangegateError as error:
         return _page(request, person, mode, form, status=status_of(error), error=error)
+    if want == "page":
+        return await asyncio.to_thread(_report_page, request, person, mode, form, trial)
+    name, media_type = (REPORT, "application/json") if want == "json" else (DIFF, "text/plain")
+    return download(name, (await asyncio.to_thread(trial.files))[name], media_type)
 
-    def answer() -> Response:
-        if want == "json":
-            return download("report.json", report.model_dump_json(indent=1), "application/json")
-        if want == "diff":
-            return download("plan.diff", report.diff or "", "text/plain")
-        catalog = desk_of(request).runtime.config.catalog.ui_url
-        report_view = ReportView(report, catalog and catalog.rstrip("/"), trial=f"/try?mode={mode}")
-        return _page(request, person, mode, form, report_view=report_view)
 
-    return await asyncio.to_thread(answer)
+@router.get("/try/downloads/{key}/{name}")
+def kept_file(request: Request, person: Person, key: str, name: str) -> Response:
+    """The browser takes the file's name from the address, so none goes into a header."""
+    content = downloads.fetch(desk_of(request).runtime.db, person.name, key)
+    return Response(
+        content, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"}
+    )
 
 
 @router.post("/try/submit")
@@ -65,7 +77,7 @@ async def submit(request: Request, person: Person) -> Response:
     require(person, Capability.SUBMIT)
     form, desk = await read_form(request, UPLOAD_MEGABYTES), desk_of(request)
     try:
-        files = _change_files(form)
+        files = _files(form)
         shop, repo = destination(desk.runtime, person, files, form.text("shop"), form.text("repo"))
         change_id = await desk.changes.submit(
             person, Submission(files, shop, repo, form.text("dialect")), by_worker=True
@@ -77,28 +89,44 @@ async def submit(request: Request, person: Person) -> Response:
     return RedirectResponse(change_path(change_id), 303)
 
 
-async def _checked(request: Request, person: Principal, form: Form) -> Report:
-    choices = {name: form.text(name) for name in ("shop", "repo", "dialect")}
-    return await try_change(desk_of(request).changes, person, _change_files(form), **choices)
+def _report_page(request: Request, person: Principal, mode: Mode, form: Form, trial: Trial) -> Response:
+    runtime = desk_of(request).runtime
+
+    def links(files: dict[str, bytes]) -> dict[str, str]:
+        keys = downloads.keep(runtime.db, person.name, files) if files else {}
+        return {name: f"/try/downloads/{key}/{quote(name, safe='')}" for name, key in keys.items()}
+
+    catalog = runtime.config.catalog.ui_url
+    return _page(
+        request,
+        person,
+        mode,
+        form,
+        report_view=ReportView(trial.report, catalog and catalog.rstrip("/"), downloads=links(trial.files())),
+        groups=groups(trial.report) if trial.is_comparison else None,
+        corrected=links(trial.corrected),
+    )
 
 
-def _compared(person: Principal, form: Form) -> Report:
-    truth, surfaces = form.files.get("truth", []), form.files.get("surfaces", [])
-    if len(truth) != 1 or not surfaces:
-        raise BadInput("A comparison takes one Shopify export and at least one feed or page", "Choose both.")
-    return try_comparison(person, truth[0], surfaces, form.text("currency"))
+def _options(form: Form) -> Options:
+    try:
+        tax = Decimal(said.removesuffix("%").replace(",", ".")) if (said := form.text("add_tax")) else None
+    except InvalidOperation:
+        raise BadInput("The tax is no number", "Give a percentage such as 19.") from None
+    return Options(form.text("currency"), form.text("market"), tax, partial="partial" in form.fields)
 
 
-def _change_files(form: Form) -> list[NamedFile]:
-    files = form.files.get("files", [])
+def _files(form: Form, *, needed: bool = True) -> list[NamedFile]:
+    """Whichever box they were put in."""
+    files = [file for box in form.files.values() for file in box]
     if files and form.text("pasted"):
         raise BadInput("There is both pasted text and a file", "Clear one of them.")
-    if files:
-        return files
-    if not form.text("pasted"):
-        raise BadInput("There is nothing to check", "Paste a migration or a payload, or choose a file.")
-    content = form.fields["pasted"].encode(errors="replace")
-    return [(_name_for(content), content)]
+    if form.text("pasted"):
+        content = form.fields["pasted"].encode(errors="replace")
+        return [(_name_for(content), content)]
+    if needed and not files:
+        raise BadInput("There is nothing to check", "Choose a file, or fill in the form.")
+    return files
 
 
 def _name_for(pasted: bytes) -> str:
@@ -121,6 +149,7 @@ def _page(request: Request, person: Principal, mode: Mode, form: Form, **values:
         typed=form.fields,
         shops=list(shops_of(config, person)),
         repos=list(repos_of(config, person)),
+        may_fetch=may_fetch(person),
         megabytes=UPLOAD_MEGABYTES,
         **usual | values,
     )

@@ -54,6 +54,15 @@ def spaced(name: str) -> str:
     return name.replace("_", " ")
 
 
+def rule_name(rule: str) -> str:
+    return re.sub(r"^Ai\b", "AI", spaced(rule).capitalize())
+
+
+def with_currency(value: str, currency: str | None) -> str:
+    """A finding may also hold a word or a count. Only a bare amount lacks its currency."""
+    return f"{value} {currency}" if currency and re.fullmatch(r"\d+(\.\d+)?", value) else value
+
+
 def duration(span: timedelta) -> str:
     seconds = span.total_seconds()
     exact = next(((unit, size) for unit, size in _UNITS if seconds >= size and not seconds % size), None)
@@ -89,7 +98,7 @@ def change_path(change_id: str) -> str:
 TABLES: dict[str, Any] = {"POSTURES": POSTURES, "STAGES": list(Stage)}
 FILTERS: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (clip, prose, explained, spaced, duration, ago, utc)},
-    **{f.__name__: f for f in (web_link, catalog_link, change_path)},
+    **{f.__name__: f for f in (web_link, catalog_link, change_path, rule_name, with_currency)},
     "number": "{:,}".format,
     "json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
 }

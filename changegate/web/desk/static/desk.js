@@ -68,11 +68,13 @@ function problem(text) {
 }
 
 // The report replaces only what is below the form, so the chosen files stay chosen.
-async function runTrial(form) {
+async function runTrial(form, action) {
   const result = byId("result");
   result.replaceChildren(Object.assign(document.createElement("p"), { className: "notice", textContent: "Checking…" }));
   try {
-    const answer = await parse(await fetch(form.action, { method: "POST", body: new FormData(form) }));
+    const response = await fetch(action, { method: "POST", body: new FormData(form) });
+    if (response.redirected) return location.assign(response.url);
+    const answer = await parse(response);
     const report = answer.getElementById("result");
     result.replaceChildren(...(report ? report.children : [problem(answer.getElementById("problem").textContent)]));
   } catch {
@@ -123,12 +125,23 @@ addEventListener("click", ({ target }) => {
   if (details?.id) touched.set(details.id, { open: !details.open });
 });
 
+addEventListener("click", (event) => {
+  const chosen = event.target.closest("a[data-tab]");
+  if (!chosen) return;
+  event.preventDefault();
+  for (const tab of document.querySelectorAll("a[data-tab]")) {
+    tab.ariaCurrent = tab === chosen ? "page" : null;
+    byId(tab.dataset.tab).hidden = tab !== chosen;
+  }
+  history.replaceState(null, "", chosen.href);
+});
+
 addEventListener("submit", (event) => {
   const form = event.target;
-  const action = event.submitter?.getAttribute("formaction") ?? "";
-  if (form.method !== "post" || action.includes("want=")) return; // a download leaves the page as it is
+  const isTrial = form.matches(".trial");
+  if (form.method !== "post") return;
   if (form.ariaBusy === "true") return event.preventDefault();
-  if (form.id === "try") {
+  if (isTrial) {
     const bytes = [...new FormData(form).values()].reduce((sum, part) => sum + (part.size ?? part.length), 0);
     if (bytes > form.dataset.megabytes * 2 ** 20) {
       byId("result").replaceChildren(problem(`That is over ${form.dataset.megabytes} MB. Use the command line for it.`));
@@ -136,9 +149,9 @@ addEventListener("submit", (event) => {
     }
   }
   form.ariaBusy = "true";
-  if (form.id === "try" && !action) {
+  if (isTrial) {
     event.preventDefault();
-    runTrial(form);
+    runTrial(form, event.submitter?.getAttribute("formaction") ?? form.action);
   }
 });
 
