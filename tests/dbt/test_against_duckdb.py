@@ -18,23 +18,50 @@ ROWS = (
 START = f"select a::int as a, b::int as b, c::int as c, d::varchar as d from ({ROWS})"
 PARTS = {
     "value": [
-        "t.c", "t.c + 1", "t.b", "t.d", "t.e", "coalesce(t.c, 0)", "t.c::varchar", "t.c is null",
-        "sum(t.c) over (partition by t.b)", "count(*) over ()", "case when t.d = 'x' then t.c end",
-        "(select max(s.c) from {other} s where s.b = t.b)", "length(t.d)", "abs(t.c)",
+        "t.c",
+        "t.c + 1",
+        "t.b",
+        "t.d",
+        "t.e",
+        "coalesce(t.c, 0)",
+        "t.c::varchar",
+        "t.c is null",
+        "sum(t.c) over (partition by t.b)",
+        "count(*) over ()",
+        "case when t.d = 'x' then t.c end",
+        "(select max(s.c) from {other} s where s.b = t.b)",
+        "length(t.d)",
+        "abs(t.c)",
     ],
     "name": ["c", "c", "c", "e"],
     "join": [
-        "", "", "left join {other} u on u.a = t.b", "join {other} u on u.b = t.b", "full join {other} u on u.a = t.c",
-        "left join (select b, max(c) as c from {other} group by b) u using (b)", "semi join {other} u on u.c = t.c",
+        "",
+        "",
+        "left join {other} u on u.a = t.b",
+        "join {other} u on u.b = t.b",
+        "full join {other} u on u.a = t.c",
+        "left join (select b, max(c) as c from {other} group by b) u using (b)",
+        "semi join {other} u on u.c = t.c",
     ],
     "text": ["t.d", "t.d", "upper(t.d)", "'x'", "u.c::varchar", "t.d || t.c"],
-    "filter": ["", "", "where t.c > 5", "where t.d is not null", "where t.b in (select a from {other} where c = 5)"],
-    "around": [
-        "{}", "{}", "select distinct * from ({})", "select * from ({}) order by a, b, c, d limit 2",
-        "select b as a, b, sum(c) as c, min(d) as d from ({}) group by b", "{} union all select * from {other}",
-        "select * from ({}) except select * from {other}", "select * replace (b as a) from ({})",
+    "filter": [
+        "",
+        "",
+        "where t.c > 5",
+        "where t.d is not null",
+        "where t.b in (select a from {other} where c = 5)",
     ],
-}  # fmt: skip
+    "around": [
+        "{}",
+        "{}",
+        "select distinct * from ({})",
+        "select * from ({}) order by a, b, c, d limit 2",
+        "select b as a, b, sum(c) as c, min(d) as d from ({}) group by b",
+        "{} union all select * from {other}",
+        "select * from ({}) except select * from {other}",
+        "select * replace (b as a) from ({})",
+    ],
+}
 
 
 def query(parts, parent, other):
