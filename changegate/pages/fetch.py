@@ -15,7 +15,7 @@ MOST_SECONDS = 60.0
 MOST_REDIRECTS = 5
 REMEMBERED_BYTES = 64 * 2**20
 PAUSE_SECONDS = 0.25  # between two requests of a series
-MOST_WAITS, LONGEST_WAIT = 2, 30  # after a 429; in seconds
+RETRIES, LONGEST_WAIT = 2, 30  # after a 429; in seconds
 AGENT = "changegate"
 
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
@@ -55,11 +55,11 @@ class Pages:
         most_bytes: int = MOST_BYTES,
         most_seconds: float = MOST_SECONDS,
         *,
-        patient: bool = False,
+        retries: int = 0,
         one_origin: bool = False,
     ) -> None:
-        """`patient` waits out a short 429. `one_origin` refuses even the redirect from http to https."""
-        self._patient, self._one_origin = patient, one_origin
+        """`retries` follow a short 429. `one_origin` refuses even the redirect from http to https."""
+        self._retries, self._one_origin = retries, one_origin
         self._most_bytes = most_bytes
         self._most_seconds = most_seconds
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
@@ -67,7 +67,7 @@ class Pages:
 
     def fetch(self, url: str) -> bytes:
         """Raises Unavailable where trying again may help, else Refused."""
-        for _ in range(MOST_WAITS if self._patient else 0):
+        for _ in range(self._retries):
             try:
                 return self._fetch(url)
             except _Throttled as throttled:

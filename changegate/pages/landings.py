@@ -9,7 +9,7 @@ import httpx
 from changegate.commerce.compare import Landings
 from changegate.errors import BadInput, Refused, Unavailable
 from changegate.model.review import Gap
-from changegate.pages.fetch import AGENT, PAUSE_SECONDS, Gone, Pages, origin_of
+from changegate.pages.fetch import AGENT, PAUSE_SECONDS, RETRIES, Gone, Pages, origin_of
 from changegate.review.words import count, some
 
 MOST_PAGES = 2000
@@ -36,7 +36,7 @@ def fetch_landings(origin: httpx.URL, links: Iterable[str], progress: Progress) 
     if not addresses:
         example = f" They look like {next(iter(by_link))}." if by_link else ""
         return Landings(gaps=[_gap(str(origin), f"No link of the feeds leads to {origin}.{example}")])
-    fetcher = Pages(MOST_BYTES, patient=True, one_origin=True)
+    fetcher = Pages(MOST_BYTES, retries=RETRIES, one_origin=True)
     pages, dead, gaps, failures = [], [], [], 0
     try:
         robots = _robots(fetcher, origin)

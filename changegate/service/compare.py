@@ -56,11 +56,11 @@ def sorted_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
 
 
 def _fetched(address: str, progress: Progress) -> File:
-    from changegate.pages.fetch import Pages, shown
+    from changegate.pages.fetch import RETRIES, Pages, shown
     from changegate.pages.storefront import fetch_products, is_product_list
 
     progress(f"Fetching {shown(address)}", 0, 0)
-    pages = Pages(patient=True)
+    pages = Pages(retries=RETRIES)
     if is_product_list(address):
         return shown(address), fetch_products(pages, address, lambda doing: progress(doing, 0, 0))
     return shown(address), pages.fetch(address)

@@ -11,7 +11,7 @@ from changegate.commerce.truth import is_truth
 from changegate.config.load import FILE_NAME
 from changegate.config.shops import is_shop_domain
 from changegate.errors import BadInput
-from changegate.pages.fetch import Pages, shown
+from changegate.pages.fetch import RETRIES, Pages, shown
 from changegate.pages.storefront import fetch_products, is_product_list
 from changegate.setup.examples import Initialised
 from changegate.setup.survey import dataset_urn, register_surfaces, write_config
@@ -46,7 +46,7 @@ def from_addresses(
     )
     if not is_shop_domain(domain):
         raise BadInput(f"{domain!r} is not a shop's domain", "Pass --shop name.myshopify.com.")
-    verdict = _first_look(products, feeds, currency)
+    verdict = _first_verdict(products, feeds, currency)
     surfaces = [
         {
             "asset": dataset_urn("file", f"{domain.partition('.')[0]}/feed-{number}"),
@@ -81,9 +81,9 @@ def from_addresses(
     )
 
 
-def _first_look(products: str, feeds: list[str], currency: str) -> str:
+def _first_verdict(products: str, feeds: list[str], currency: str) -> str:
     """A wrong address is refused now, and not found out by a schedule."""
-    pages = Pages(patient=True)
+    pages = Pages(retries=RETRIES)
     shop = (shown(products), fetch_products(pages, products))
     surfaces = [(shown(feed), pages.fetch(feed)) for feed in feeds]
     if own := next((name for name, content in surfaces if is_truth(Source(name, content))), None):

@@ -68,17 +68,17 @@ class Admin:
         shop: str,
         settings: AdminConfig,
         token: Callable[[str | None], str],
-        patience: float,
+        max_wait: float,
     ) -> None:
         self._client = client
         self._base = httpx.URL(shop_url(shop, settings))
         self._url = f"{shop_url(shop, settings)}/admin/api/{settings.api_version}/graphql.json"
         self._token = token
-        self._patience = patience  # how long one query may wait for the cost limit
+        self._max_wait = max_wait  # how long one query may wait for the cost limit
         self._ready_at = 0.0
 
     def query(self, document: str, **variables: Any) -> dict[str, Any]:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._max_wait
         while True:
             wait = max(self._ready_at - time.monotonic(), 0)
             if wait and time.monotonic() + wait > deadline:

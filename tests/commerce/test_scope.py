@@ -199,8 +199,8 @@ def traced(*, edges=(("shop", "sync"), ("sync", "feed")), attest=(), terms=None,
         edges=edges,
     )
     feed = rss({"id": "MUG", "price": "18 USD"})
-    look = partial(review, fact(), feed, surface={"asset": "feed"}, terms=terms, lineage=lineage)
-    return look(attestations=attestations(attest, look().assessment.gaps))
+    reviewed = partial(review, fact(), feed, surface={"asset": "feed"}, terms=terms, lineage=lineage)
+    return reviewed(attestations=attestations(attest, reviewed().assessment.gaps))
 
 
 def test_the_catalog_gives_severity_owner_path_and_corroboration():

@@ -18,7 +18,7 @@ from tests.commerce.reviewing import NOW
 EXAMPLE = Path(__file__).parents[2] / "examples" / "shop"
 
 
-def look(folder, catalog):
+def reviewed(folder, catalog):
     config = load_config(folder / "changegate.yaml")
     change, facts = preview(config, None, "change.json", (folder / "change.json").read_bytes(), NOW)
     evidence = gather(
@@ -47,7 +47,7 @@ def test_six_findings_five_patched_files_and_then_clear(tmp_path, catalog_url):
     catalog = Catalog(catalog_url)
     try:
         catalog.load(folder / "catalog.json")
-        assessment, fix = look(folder, catalog)
+        assessment, fix = reviewed(folder, catalog)
         assert (assessment.posture, assessment.gaps, fix.handoffs) == (Posture.READY, (), ())
         assert [(f.rule, f.observed, f.expected, f.severity) for f in assessment.findings] == [
             ("price_parity", "89.00", "109.00", "critical"),
@@ -64,7 +64,7 @@ def test_six_findings_five_patched_files_and_then_clear(tmp_path, catalog_url):
         assert len(fix.files) == 5
         for file in fix.files:
             (folder / "repo" / file.path).write_bytes(file.after)
-        assert look(folder, catalog)[0].posture == Posture.CLEAR
+        assert reviewed(folder, catalog)[0].posture == Posture.CLEAR
         after = own_tests(folder / "repo")
         assert ("Ran 7 tests" in after, after.endswith("OK\n")) == (True, True)
     finally:

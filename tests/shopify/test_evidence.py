@@ -105,7 +105,7 @@ def test_a_page_that_fails_says_whether_waiting_can_help(site, path, error, caus
 
 
 @pytest.fixture
-def look(tmp_path, catalog_url):
+def evidence_of(tmp_path, catalog_url):
     """Gathers the evidence of a payload against some surfaces, each of them downstream in a real catalog."""
 
     def run(payload, surfaces, baseline=None, url=catalog_url):
@@ -134,9 +134,11 @@ def look(tmp_path, catalog_url):
     return run
 
 
-def test_surfaces_are_read_from_files_commands_and_urls_and_each_failure_is_a_gap(look, site, tmp_path):
+def test_surfaces_are_read_from_files_commands_and_urls_and_each_failure_is_a_gap(
+    evidence_of, site, tmp_path
+):
     (tmp_path / "feed.csv").write_bytes(FEED)
-    change, evidence = look(
+    change, evidence = evidence_of(
         product(1),
         [
             {"file": "./feed.csv"},
@@ -158,18 +160,18 @@ def test_surfaces_are_read_from_files_commands_and_urls_and_each_failure_is_a_ga
     assert sorted(finding.patchable for finding in prices) == [False, True, True]
 
 
-def test_a_catalog_that_is_down_blocks_until_it_is_back(look, tmp_path):
+def test_a_catalog_that_is_down_blocks_until_it_is_back(evidence_of, tmp_path):
     (tmp_path / "feed.csv").write_bytes(FEED)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         assessment = assess(
-            *look(product(1), [{"file": "feed.csv"}], url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
+            *evidence_of(product(1), [{"file": "feed.csv"}], url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
         )
     assert assessment.posture is Posture.NEEDS_EVIDENCE
     assert [(gap.blocking, gap.transient) for gap in assessment.gaps] == [(True, True)]
 
 
-def test_a_large_shops_evidence_holds_only_what_the_verdict_needs(look, tmp_path, monkeypatch):
+def test_a_large_shops_evidence_holds_only_what_the_verdict_needs(evidence_of, tmp_path, monkeypatch):
     shop = [product(n, variants=[variant(n, quantity=n, barcode=f"4000000{n:05}")]) for n in range(1, 41)]
     (tmp_path / "baseline.json").write_text(json.dumps({"products": shop}))
     # Item 7 carries item 1's barcode by mistake, and the last file does not list item 1.
@@ -189,7 +191,7 @@ def test_a_large_shops_evidence_holds_only_what_the_verdict_needs(look, tmp_path
         {"file": "kits.json", "mapping": kits, "role": "bundle"},
     ]
     payload = product(1, at=1, variants=[variant(1, "12.00", 20, barcode="400000000001")])
-    change, whole = look(payload, surfaces, str(tmp_path / "baseline.json"))
+    change, whole = evidence_of(payload, surfaces, str(tmp_path / "baseline.json"))
 
     monkeypatch.setattr(needed_facts, "WORTH_IT_FROM", 10)
     small = needed_facts.narrowed(whole, {"1"})

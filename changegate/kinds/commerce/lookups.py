@@ -80,7 +80,7 @@ def _lease(runtime: Runtime, shop: str, kind: str, most: int) -> tuple[list[str]
 def _fetch(runtime: Runtime, shop: str, kind: str, ids: list[str], asked_at: datetime) -> bool:
     everything = update(LookupRow).where(col(LookupRow.shop) == shop)
     try:
-        with admin_of(runtime, shop, patience=0) as admin:
+        with admin_of(runtime, shop, max_wait=0) as admin:
             event = variants.read_some(admin, kind, ids, runtime.config.shops[shop].markets, asked_at)
     except Throttled as throttled:
         with entry_for(runtime, shop) as entry:

@@ -14,7 +14,7 @@ from changegate.kinds.commerce.lookups import note_currency
 from changegate.kinds.commerce.shop_tokens import admin_of
 from changegate.model.change import CommerceChange
 from changegate.model.review import Gap
-from changegate.pages.fetch import Pages, shown
+from changegate.pages.fetch import RETRIES, Pages, shown
 from changegate.pages.storefront import fetch_products
 from changegate.runtime import Runtime
 from changegate.shopify import variants
@@ -67,7 +67,7 @@ def _read_shop(runtime: Runtime, shop: str) -> None:
 
 def _read_storefront(runtime: Runtime, shop: str, address: str) -> tuple[Gap, ...]:
     started = now()
-    content = fetch_products(Pages(patient=True), address)
+    content = fetch_products(Pages(retries=RETRIES), address)
     facts, gaps = read_truth(shown(address), content, runtime.config.shops[shop].currency)
     seen: set[str] = set()
     for part in in_parts(facts, 500):

@@ -32,7 +32,7 @@ def connect(runtime: Runtime, shop: str) -> list[str]:
 def ping(runtime: Runtime, shop: str) -> str:
     """Raises what is wrong with the shop's Admin access or its subscriptions. Subscribes to nothing."""
     runtime.config.shop(shop)
-    with admin_of(runtime, shop, patience=5) as admin:
+    with admin_of(runtime, shop, max_wait=5) as admin:
         currency = admin.query("{ shop { currencyCode } }")["shop"]["currencyCode"]
         if lacking := oauth.missing_scopes(admin):
             cause = f"The app lacks the scope {' and '.join(lacking)}"

@@ -29,10 +29,10 @@ def http_client() -> httpx.Client:
 
 
 @contextmanager
-def admin_of(runtime: Runtime, shop: str, patience: float = 120) -> Iterator[Admin]:
+def admin_of(runtime: Runtime, shop: str, max_wait: float = 120) -> Iterator[Admin]:
     settings = oauth.admin_settings(shop, runtime.config.shops[shop])
     with http_client() as client:
-        yield Admin(client, shop, settings, partial(access_token, runtime, client, shop), patience)
+        yield Admin(client, shop, settings, partial(access_token, runtime, client, shop), max_wait)
 
 
 def access_token(runtime: Runtime, client: httpx.Client, shop: str, rejected: str | None = None) -> str:
