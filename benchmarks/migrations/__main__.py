@@ -47,7 +47,7 @@ def judged(server, earlier, path, content, ways):
     """The change and its evidence, for each way."""
     config, now, head = Config(), datetime.now(UTC), Files({**earlier, path: content})
     change = read_change(
-        [(path, content)], config=config, repo=".", tree=None, dialect="postgres", origin="check", now=now
+        [(path, content)], config=config, repo=".", tree=head, dialect="postgres", origin="check", now=now
     )
 
     def gather(change):
