@@ -102,15 +102,15 @@ def judge_sql(
 ) -> SqlVerdict | None:
     """None if it has no SQL that can be read. `file_is_proposed`: the change itself may have edited it."""
 
-    def look(text: str | None, *, templated: bool) -> Examined | None:
+    def bind(text: str | None, *, templated: bool) -> Examined | None:
         return examine(text, dialect, graph, asset, operations, templated=templated)
 
     raw = file.text if file else asset.raw_sql
-    compiled = look(asset.sql, templated=False)
-    template = compiled if compiled and raw == asset.sql else look(raw, templated=True)
+    compiled = bind(asset.sql, templated=False)
+    template = compiled if compiled and raw == asset.sql else bind(raw, templated=True)
     if compiled and template and template is not compiled:
         edited = file_is_proposed and asset.raw_sql and _differ(raw or "", asset.raw_sql)
-        earlier = look(asset.raw_sql, templated=True) if edited else None
+        earlier = bind(asset.raw_sql, templated=True) if edited else None
         # The compiled text is out of date, or spells out what a macro will list afresh.
         if template.query.jinja.lists_columns or (earlier and not _hides_uses(earlier, compiled)):
             return _verdict(asset, template, None, graph, in_file=file is not None, trusted=True)

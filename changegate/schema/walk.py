@@ -1,8 +1,7 @@
 """Walks down from the changed tables. Lineage nominates the consumers and their SQL decides."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import filterfalse
 
 from changegate.model.catalog import Asset
@@ -18,6 +17,7 @@ from changegate.schema.dbt.project import Project
 from changegate.schema.dbt.properties import contracted_models
 from changegate.schema.definitions.database import VIEW
 from changegate.schema.definitions.history import Replayed
+from changegate.schema.hits import ConsumerJudge, Hit
 from changegate.schema.lineage_graph import LineageGraph
 from changegate.schema.migrations.dialects import dialect_in
 from changegate.schema.repo_consumers import FILE
@@ -27,25 +27,11 @@ from changegate.schema.sources import Target, reshape, targets
 from changegate.schema.sql.parse import dialect_of, speaks
 from changegate.schema.sql.query import TableName
 from changegate.schema.sql.shapes import Shape
-from changegate.schema.sql.uses import Use
 from changegate.schema.table_names import means, qualified
 
 FAILING = (Effect.BREAKS, Effect.UNKNOWN)
 CODE = "code"  # the kind of the one consumer that stands for the programs outside the repo
 BY_SQL, BY_LINEAGE = "by their SQL", "by lineage"
-
-
-@dataclass(frozen=True)
-class Hit:
-    asset: Asset
-    effect: Effect
-    causes: frozenset[int]  # indexes of operations
-    path: tuple[str, ...]
-    how: str  # completes "It …"
-    use: Use | None = None
-    file: RepoFile | None = None
-    sql: SqlVerdict | None = None
-    reached_by: frozenset[int] = frozenset()  # further operations, which show in a milder effect
 
 
 class Impact:
@@ -71,7 +57,6 @@ class Impact:
         self._released = {said.subject for said in evidence.attestations if said.phase is Phase.CONTRACT}
         self._compat_views = compat_views(change, evidence) if self.phase is Phase.CONTRACT else {}
         self._helpers = helper_stems(change, evidence) if self.phase is Phase.CONTRACT else []
-        self._paths: dict[str, tuple[str, ...]] = {}
         self.judged: dict[str, SqlVerdict | None] = {}  # by URN, whether or not it is hit
         self.sources: dict[str, list[Target]] = defaultdict(list)
         lineages = {}
@@ -81,9 +66,10 @@ class Impact:
                 lineages[target.operation.table] = target.lineage
         contracted = {name for file in self.files.properties for name in contracted_models(file.text)}
         self.graph = LineageGraph(lineages.values(), contracted, self.replayed.before)
+        self._judge = ConsumerJudge(self.graph, self.targets, self.files, proposed=self._proposed)
         for urn, own in self.sources.items():
             self.graph.record(urn, reshape(self.graph.steady(urn), own, self.phase))
-            self._paths[urn] = (urn,)
+            self._judge.paths[urn] = (urn,)
         order = self.graph.order(self.sources)
         self._walk(order)
         self._add_unconnected(set(order))
@@ -142,20 +128,25 @@ class Impact:
         read = [parent for parent in sql.read if parent in graph.changed] if sql else []
         accounted = set(read) if sql and (sql.sees_all or sql.uses) else set()
         candidates = [
-            self._by_sql(asset, sql, read),
-            self._by_lineage(asset, [parent for parent in carriers if parent not in accounted], sql),
-            self._by_unexplained_edge(asset, [parent for parent in carriers if parent in accounted], sql),
+            self._judge.by_sql(asset, sql, read),
+            self._judge.by_lineage(asset, [parent for parent in carriers if parent not in accounted], sql),
+            self._judge.by_unexplained_edge(
+                asset, [parent for parent in carriers if parent in accounted], sql
+            ),
         ]
         self.examined[urn] = BY_SQL if accounted else BY_LINEAGE
         failing = [hit for hit in candidates if hit and not self._settled(hit)]
         output = sql.output if sql else None
         failing.sort(key=lambda hit: FAILING.index(hit.effect))
-        gravest_first = [*failing, *filter(None, (self._fed(asset), self._reshaped(asset, output, read)))]
+        gravest_first = [
+            *failing,
+            *filter(None, (self._fed(asset), self._judge.reshaped(asset, output, read))),
+        ]
         if output and read:
             graph.record(
                 urn, reshape(output, self.sources[urn], self.phase) if urn in self.sources else output
             )
-            self._paths.setdefault(urn, self._path(urn, read, output.causes))
+            self._judge.paths.setdefault(urn, self._judge.path(urn, read, output.causes))
         if gravest_first:
             hit, earlier = gravest_first[0], self.hits.get(urn)
             milder = frozenset(cause for other in gravest_first[1:] for cause in other.causes)
@@ -177,7 +168,7 @@ class Impact:
         if dropped_by is not None:
             columns = self.graph.steady(view.urn).before
             self.graph.record(view.urn, Shape(columns, replace(columns, gone=dropped_by)))
-            self._paths[view.urn] = self._path(view.urn, tables, frozenset({dropped_by}))
+            self._judge.paths[view.urn] = self._judge.path(view.urn, tables, frozenset({dropped_by}))
 
     def _names_a_change(self, asset: Asset) -> bool:
         file = self.files.models.get(asset.urn)
@@ -198,79 +189,6 @@ class Impact:
             self.settled[hit.asset.urn] = hit
         return settled
 
-    def _path(self, urn: str, parents: list[str], causes: frozenset[int]) -> tuple[str, ...]:
-        carrying = [parent for parent in parents if self.graph.shape(parent).causes & causes] or parents
-        return (*min((self._paths.get(parent, (parent,)) for parent in carrying), key=len), urn)
-
-    def _by_sql(self, asset: Asset, sql: SqlVerdict | None, read: list[str]) -> Hit | None:
-        return self._by_uses(asset, sql.uses, read) if sql and read else None
-
-    def _by_uses(self, asset: Asset, uses: tuple[Use, ...], read: list[str]) -> Hit | None:
-        if not uses:
-            return None
-        first = uses[0]
-        causes = frozenset(cause for use in uses for cause in use.causes)
-        effect = Effect.BREAKS if first.certain else Effect.UNKNOWN
-        return Hit(asset, effect, causes, self._path(asset.urn, read, first.causes), first.how, first)
-
-    def _by_lineage(self, asset: Asset, parents: list[str], sql: SqlVerdict | None) -> Hit | None:
-        """For parents that no SQL speaks for. Column lineage can prove a use, but never its absence."""
-        parents = [parent for parent in parents if self.graph.shape(parent).harms]
-        if not parents:
-            return None
-        harms = frozenset(cause for parent in parents for cause in self.graph.shape(parent).harms)
-        gone = {cause for parent in parents if (cause := self.graph.shape(parent).after.gone) is not None}
-        proven = frozenset(gone | {cause for parent in parents for cause in self._derives(asset, parent)})
-        if proven:
-            how = (
-                "reads the table" if gone else "takes values from the column, by the catalog's column lineage"
-            )
-            return Hit(asset, Effect.BREAKS, proven, self._path(asset.urn, parents, proven), how)
-        if sql:
-            why = "its SQL does not show how" if sql.sees_all else "macros hide its SQL"
-        else:
-            has_text = asset.sql or asset.raw_sql or asset.urn in self.files.models
-            why = "its SQL cannot be read" if has_text else "the catalog holds no SQL for it"
-        how = f"reads the table, and {why}"
-        return Hit(asset, Effect.UNKNOWN, harms, self._path(asset.urn, parents, harms), how)
-
-    def _by_unexplained_edge(self, asset: Asset, parents: list[str], sql: SqlVerdict | None) -> Hit | None:
-        """The catalog may hold only one of the statements that fill a table, so its SQL overrules no edge."""
-        derived, file = self.graph.derived.get(asset.urn), self.files.models.get(asset.urn)
-        if not (sql and derived) or (self._proposed and file and not sql.compiled):
-            return None  # the change itself rewrites the model that the edges came from
-        explained = {cause for use in sql.uses for cause in use.causes}.union(
-            sql.output.causes if sql.output else (), sql.followed
-        )
-        lost = ((parent, field) for parent in parents for field in self.graph.shape(parent).lost)
-        causes = frozenset(
-            field.cause
-            for parent, field in lost
-            if field.cause is not None and (parent, field.name) in derived
-        )
-        if not (causes := causes - explained):
-            return None
-        how = "takes values from the column by the catalog's column lineage, though its SQL does not show how"
-        return Hit(asset, Effect.UNKNOWN, causes, self._path(asset.urn, parents, causes), how)
-
-    def _derives(self, asset: Asset, parent: str) -> Iterable[int]:
-        graph = self.graph
-        # A job's column lineage runs from its inputs straight to its outputs.
-        ends = [asset.urn, *(graph.children[asset.urn] if asset.kind == "dataJob" else ())]
-        edges = [graph.derived[end] for end in ends if graph.derived[end]]
-        for field in graph.shape(parent).lost:
-            if field.cause is None:
-                continue
-            by_edge = any((parent, field.name) in derived for derived in edges)
-            if by_edge or (not edges and self._reaches(field.cause, asset.urn)):
-                yield field.cause
-
-    def _reaches(self, cause: int, urn: str) -> bool:
-        target = self.targets[cause]
-        return bool(
-            target.lineage and urn in target.lineage.column_reach.get(target.operation.column or "", ())
-        )
-
     def _fed(self, asset: Asset) -> Hit | None:
         above = (self.hits.get(parent) for parent in self.graph.parents[asset.urn])
         feeding = [hit for hit in above if hit and hit.effect is not Effect.RESHAPED]
@@ -280,15 +198,6 @@ class Impact:
         causes = frozenset(cause for hit in feeding for cause in hit.causes | hit.reached_by)
         return Hit(
             asset, Effect.DOWNSTREAM, causes, (*nearest.path, asset.urn), f"is fed by {nearest.asset.name}"
-        )
-
-    def _reshaped(self, asset: Asset, output: Shape | None, read: list[str]) -> Hit | None:
-        if not (output and read and (output.lost or output.gained)):
-            return None
-        causes = frozenset(f.cause for f in (*output.lost, *output.gained) if f.cause is not None)
-        path = self._path(asset.urn, read, causes)
-        return Hit(
-            asset, Effect.RESHAPED, causes, path, "passes the column on with `*`, so its own columns change"
         )
 
     def _add_unconnected(self, walked: set[str]) -> None:
@@ -321,7 +230,7 @@ class Impact:
         for source in self.sources:
             for asset, how, uses in dependents(source, self.sources, self.graph, migration):
                 self.examined.setdefault(asset.urn, how)
-                hit, other = self._by_uses(asset, uses, [source]), self.hits.get(asset.urn)
+                hit, other = self._judge.by_uses(asset, uses, [source]), self.hits.get(asset.urn)
                 if not hit or self._settled(hit):
                     continue
                 if not other:
@@ -369,6 +278,6 @@ class Impact:
         read = list(sql.read) or [
             urn for urn, own in self.sources.items() if any(t.index in causes for t in own)
         ]
-        hit = self._by_uses(asset, sql.uses, read) or self._reshaped(asset, sql.output, read)
+        hit = self._judge.by_uses(asset, sql.uses, read) or self._judge.reshaped(asset, sql.output, read)
         if hit and not self._settled(hit) and not (same and same.effect in (Effect.BREAKS, hit.effect)):
             self.hits[asset.urn] = replace(hit, file=file, sql=sql)

@@ -29,7 +29,7 @@ _DBT_PROPERTIES = re.compile(
 
 
 class _Interest:
-    """A cheap first look at a file's text, so that the evidence holds only what may matter."""
+    """A cheap filter on a file's text, so that the evidence holds only what may matter."""
 
     def __init__(self, change: SchemaChange, assets: list[Asset], missing: set[str]) -> None:
         """`missing`: the functions, keys and types that the change drops."""

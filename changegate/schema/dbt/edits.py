@@ -15,13 +15,14 @@ from changegate.schema.dbt.properties import Leftover, Moves, edit_properties
 from changegate.schema.dbt.splice import Splice, Unsafe, apply, rewritten
 from changegate.schema.examination import reported
 from changegate.schema.findings import broken_tests, described, owner_of
+from changegate.schema.hits import Hit
 from changegate.schema.repo_files import RepoFile
 from changegate.schema.sources import item_of
 from changegate.schema.sql.query import TableName
 from changegate.schema.sql.shapes import Shape
 from changegate.schema.sql.uses import Use
 from changegate.schema.table_names import means
-from changegate.schema.walk import FAILING, Hit, Impact
+from changegate.schema.walk import FAILING, Impact
 
 
 def draft_consumers(change: SchemaChange, evidence: SchemaEvidence) -> Draft:

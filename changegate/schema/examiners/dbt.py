@@ -16,8 +16,8 @@ from changegate.schema.dbt.outside import Reach, beyond
 from changegate.schema.dbt.query_faults import LIST_COLUMNS
 from changegate.schema.dbt.values import Fault
 from changegate.schema.examination import OPERATION, Examination, subject_of
+from changegate.schema.hits import Hit
 from changegate.schema.labels import first_match
-from changegate.schema.walk import Hit
 
 MACRO = "macro"
 _SORTS = {"analysis": "analysis file", "saved_query": "saved query definition", "operation": "project hook"}

@@ -8,7 +8,8 @@ from changegate.schema.migrations.columns import fills_itself, is_not_null, type
 from changegate.schema.migrations.cursor import UNKNOWN, Cursor, Name, Path
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.harmless import is_harmless_action, is_harmless_column_action
-from changegate.schema.migrations.tracker import Entry, Table, Tracker, dotted
+from changegate.schema.migrations.tracked import Entry, Table
+from changegate.schema.migrations.tracker import Tracker, dotted
 
 _RUN_TOGETHER = "a comma or a semicolon is missing between two actions"
 _VERBS = ("ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME")

@@ -6,7 +6,8 @@ from changegate.model.schema import Op
 from changegate.schema.definitions.database import Database
 from changegate.schema.definitions.objects import Attached, ColumnDef, RelationDef, key_of
 from changegate.schema.migrations.cursor import Name
-from changegate.schema.migrations.tracker import Table, Tracker
+from changegate.schema.migrations.tracked import Table
+from changegate.schema.migrations.tracker import Tracker
 from changegate.schema.sql.bodies import read_body
 from changegate.schema.widening import same_type
 

@@ -21,7 +21,8 @@ from changegate.schema.migrations.files import (
 from changegate.schema.migrations.implied import settle_by_definitions
 from changegate.schema.migrations.rebuilds import is_dump, settle_replacements
 from changegate.schema.migrations.script import Read, Script
-from changegate.schema.migrations.tracker import Entry, Tracker, gap_at
+from changegate.schema.migrations.tracked import Entry
+from changegate.schema.migrations.tracker import Tracker, gap_at
 
 MAX_GAPS = 200
 MAX_UNDECIDED = 200_000  # characters that are read once in each possible dialect

@@ -9,7 +9,8 @@ from changegate.schema.definitions.tables import named
 from changegate.schema.migrations.cursor import Cursor, Name
 from changegate.schema.migrations.files import Unreadable
 from changegate.schema.migrations.implied import record_differences
-from changegate.schema.migrations.tracker import Replacement, Table, Tracker, dotted
+from changegate.schema.migrations.tracked import Replacement, Table
+from changegate.schema.migrations.tracker import Tracker, dotted
 
 _DUMP = re.compile(r"^-- (MySQL dump|MariaDB dump|PostgreSQL database dump|phpMyAdmin SQL Dump)", re.M)
 _UNKNOWN_COLUMNS = "the migrations do not show which columns it had and has. Compare the two"

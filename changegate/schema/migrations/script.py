@@ -18,7 +18,8 @@ from changegate.schema.migrations.lexer import Kind, Token
 from changegate.schema.migrations.scope import new_scope
 from changegate.schema.migrations.split import Unit, split
 from changegate.schema.migrations.statements import RUNS_ON, read_statement
-from changegate.schema.migrations.tracker import Entry, Tracker
+from changegate.schema.migrations.tracked import Entry
+from changegate.schema.migrations.tracker import Tracker
 from changegate.schema.sql.limits import OverLimit
 
 MAX_BLOCK_DEPTH = 8

@@ -17,7 +17,8 @@ from changegate.schema.migrations.harmless import (
 from changegate.schema.migrations.lexer import Kind, tokenize
 from changegate.schema.migrations.rebuilds import note_copy
 from changegate.schema.migrations.split import is_routine
-from changegate.schema.migrations.tracker import Entry, Tracker
+from changegate.schema.migrations.tracked import Entry
+from changegate.schema.migrations.tracker import Tracker
 
 RUNS_ON = "a schema change follows inside this statement. Is a semicolon missing?"
 _RELATION = re.compile(

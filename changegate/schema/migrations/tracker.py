@@ -1,6 +1,5 @@
 """Follows tables and columns through a migration, so that each operation has the names from before it."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from changegate.model.review import Gap
@@ -10,6 +9,7 @@ from changegate.schema.definitions.objects import Key, Place, RelationDef
 from changegate.schema.definitions.tables import named
 from changegate.schema.migrations.cursor import Name, Path
 from changegate.schema.migrations.files import Unreadable
+from changegate.schema.migrations.tracked import Column, Entry, Replacement, Table
 
 _DEFAULT_SCHEMAS = ("public", "dbo", "main")
 MAX_FOLLOWED = 2_000_000
@@ -22,55 +22,6 @@ def gap_at(file: str, line: int, reason: str) -> Gap:
 
 def dotted(path: Path) -> str:
     return ".".join(name.text for name in path)
-
-
-@dataclass(eq=False)
-class Entry:
-    """An operation that a later statement may still amend or undo."""
-
-    operation: Operation
-    undone: bool = False
-
-    def amend(self, **fields: Any) -> None:
-        self.operation = self.operation.model_copy(update=fields)
-
-
-@dataclass
-class Column:
-    origin: Name
-    added: Entry | None = None
-    renamed: Entry | None = None
-    lost_default: Entry | None = None
-    not_null: bool = False
-    has_default: bool = False
-
-
-@dataclass(eq=False)
-class Table:
-    origin: Path
-    present: Path
-    new: bool = False
-    temporary: bool = False
-    view: bool = False
-    columns: dict[str, Column] = field(default_factory=dict)  # by present name
-    created: Entry | None = None
-    renamed: Entry | None = None
-    dropped: Entry | None = None
-    # For each table that its rows came from: the columns there and here.
-    copied: dict["Table", list[tuple[Name, Name]]] = field(default_factory=dict)
-    filled: bool = False  # by a query
-    filled_columns: set[str] = field(default_factory=set)  # empty: the query lists none, and so fills all
-
-
-@dataclass(frozen=True)
-class Replacement:
-    """A name that one table gave up and another took."""
-
-    old: Table
-    new: Table
-    file: str
-    line: int
-    in_place: bool = False  # by CREATE OR REPLACE
 
 
 class Tracker:
