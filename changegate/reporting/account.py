@@ -7,7 +7,7 @@ from changegate.model import signals
 from changegate.model.account import Account, Tone
 from changegate.model.outcome import Proposal, SuiteStatus
 from changegate.model.process import Stage
-from changegate.model.report import ChangeView
+from changegate.model.report import ChangeView, Report
 from changegate.model.review import Phase, Posture
 from changegate.model.state import Standing, Step, Verdict
 from changegate.reporting.phrases import POSTURES
@@ -44,9 +44,17 @@ _COMMANDS = {
 
 
 def account_of(
-    change_id: str, standing: Standing, proposals: Sequence[Proposal] = (), pull_number: int | None = None
+    change_id: str,
+    standing: Standing,
+    proposals: Sequence[Proposal] = (),
+    pull_number: int | None = None,
+    *,
+    for_upload: bool = False,
 ) -> Account:
-    """`proposals` are those of the standing's outcome, and `pull_number` is the author's pull request."""
+    """`proposals` are those of the standing's outcome, and `pull_number` is the author's pull request.
+
+    `for_upload` only names the steps ahead, which the queue does not show.
+    """
     if standing.stage.ended:
         account = _ended(standing)
     elif standing.faulted:
@@ -61,7 +69,7 @@ def account_of(
     command = account.signal and "changegate " + _COMMANDS[account.signal].format(
         id=shlex.quote(change_id), plan=(plan or "")[:12]
     )
-    return account.model_copy(update={"command": command, "steps": steps_of(standing)})
+    return account.model_copy(update={"command": command, "steps": steps_of(standing, for_upload)})
 
 
 def _ended(standing: Standing) -> Account:
@@ -260,6 +268,11 @@ def attempt_is_current(view: ChangeView) -> bool:
     return view.step is not Step.CLOSE and (view.awaits_merge or bool(came_back))
 
 
+def is_for_upload(report: Report) -> bool:
+    """Whether no file of the fix has a repo, so that nothing is tested or merged."""
+    return bool(report.files) and not any(file.repo for file in report.files)
+
+
 def approval_label(view: ChangeView, needed: int, *, may_mutate: bool, has_forge: bool) -> str:
     """What one person's approval will really do."""
     if not may_mutate:
@@ -268,6 +281,8 @@ def approval_label(view: ChangeView, needed: int, *, may_mutate: bool, has_forge
         return f"Give the first of {needed} approvals"
     if not view.diff:
         return "Approve, changing no file"
+    if is_for_upload(view):
+        return "Approve and get the corrected " + ("file" if len(view.files) == 1 else "files")
     return "Approve and open a pull request" if has_forge else "Approve and push a branch"
 
 

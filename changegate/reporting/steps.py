@@ -9,14 +9,17 @@ from changegate.model.state import Standing, Step
 
 _FIX = ("Review", "Approve", "Test", "Merge", "Verify")
 _FIX_ELSEWHERE = ("Review", "Approve", "Fix elsewhere")
+_FIX_FOR_UPLOAD = ("Review", "Approve", "Publish")
 _MIGRATION = ("Expand", "Merge", "Move consumers", "Contract", "Merge")
 _WITHOUT_CONTRACT = 3
 
 
-def steps_of(standing: Standing) -> tuple[Milestone, ...]:
+def steps_of(standing: Standing, for_upload: bool) -> tuple[Milestone, ...]:
     if standing.stage is Stage.CLEAR:
         return ()
     names, reached = _of_a_fix(standing) if standing.phase is Phase.FIX else _of_a_migration(standing)
+    if for_upload or (names is _FIX_ELSEWHERE and standing.outcome and standing.outcome.has_downloads):
+        names, reached = _FIX_FOR_UPLOAD, min(reached, len(_FIX_FOR_UPLOAD) - 1)
     resolved = standing.stage is Stage.RESOLVED
     here, ahead = "current", "ahead"
     if resolved:

@@ -18,7 +18,7 @@ from changegate.model.review import Phase
 from changegate.model.shapes import NARRATIVE, PLAN, PROPOSALS, READ_BACK, REPORT
 from changegate.model.signals import APPROVE, PAYLOADS
 from changegate.model.state import Standing, Transition
-from changegate.reporting.account import account_of
+from changegate.reporting.account import account_of, is_for_upload
 from changegate.runtime import Runtime
 from changegate.service.downloads import downloads_of
 from changegate.store import blobs, changes, ledger, transitions
@@ -41,7 +41,9 @@ def view_of(runtime: Runtime, change_id: str) -> ChangeView:
             **record.model_dump(include={"id", "kind", "title", "shop", "repo", "opened_at", "updated_at"}),
             stage=standing.stage,
             phase=standing.phase,
-            account=account_of(record.id, standing, proposals, record.pull_number),
+            account=account_of(
+                record.id, standing, proposals, record.pull_number, for_upload=is_for_upload(report)
+            ),
             signals=tuple(name for name in PAYLOADS if not gate.obstacle(name, standing, report)),
             step=standing.step,
             faulted=standing.faulted,

@@ -9,7 +9,7 @@ from changegate.store.blobs import BlobRow, BlobUseRow
 from changegate.store.changes import ChangeRecord
 from changegate.store.database import Database, now
 from changegate.store.deliveries import DeliveryRow
-from changegate.store.downloads import drop_expired
+from changegate.store.trial_files import drop_expired
 
 # Shopify and GitHub may deliver again for days; a delivery's row is what tells a repeat.
 DELIVERIES_AT_LEAST = timedelta(days=7)

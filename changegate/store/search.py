@@ -59,7 +59,7 @@ def names_in(report: Report) -> Iterator[str | None]:
 
 
 def note_repos(session: Session, change_id: str, report: Report) -> None:
-    for repo in {file.repo for file in report.files}:
+    for repo in {file.repo for file in report.files if file.repo}:
         insert_new(session, FixRepoRow, repo=repo, change_id=change_id)
 
 

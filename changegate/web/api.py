@@ -3,7 +3,6 @@
 import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
-from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field, ValidationError
@@ -16,6 +15,7 @@ from changegate.model.base import Frozen
 from changegate.model.report import Answer, ChangeView, QueueFilter, QueuePage
 from changegate.service.changes import Changes
 from changegate.web.api_reference import SIGNALS, curl, errors, json_body, signal_body
+from changegate.web.attachments import attachment
 from changegate.web.bearer import caller_of
 from changegate.web.bodies import limited_body
 
@@ -103,9 +103,7 @@ def router(changes: Changes) -> APIRouter:
     )
     def download(change_id: str, name: str, principal: Annotated[Principal, caller]) -> Response:
         """A corrected file of an approved fix that has no repo. The change's `downloads` names them."""
-        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
-        content = changes.download(principal, change_id, name)
-        return Response(content, media_type="application/octet-stream", headers=headers)
+        return attachment(name, changes.download(principal, change_id, name))
 
     async def send_signal(
         change_id: str,

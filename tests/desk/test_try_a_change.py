@@ -10,7 +10,7 @@ import pytest
 from sqlmodel import select
 
 from changegate.schema.migrations.read import read_migrations
-from changegate.store import downloads
+from changegate.store import trial_files
 from changegate.store.blobs import BlobRow
 from changegate.web.desk import try_page
 from tests.desk.stored import text_of
@@ -73,11 +73,11 @@ def test_an_address_is_fetched_for_an_admin_and_the_download_is_of_what_was_show
 
 
 def test_downloads_expire_and_leave_the_store(desk, monkeypatch):
-    monkeypatch.setattr(downloads, "KEPT", timedelta(seconds=-5))
+    monkeypatch.setattr(trial_files, "KEPT", timedelta(seconds=-5))
     visitor = desk.visitor("operator")
     answer = visitor.post_form(COMPARE, BOTH, currency="USD")
     assert "no longer kept" in visitor.get(link(answer, "corrected feed.tsv")).text
-    downloads.drop_expired(desk.runtime.db)
+    trial_files.drop_expired(desk.runtime.db)
     with desk.runtime.db.read() as session:
         assert not session.exec(select(BlobRow)).all()
 

@@ -14,10 +14,11 @@ from changegate.model.base import digest
 from changegate.model.process import Stage
 from changegate.model.report import ChangeView
 from changegate.reporting.account import attempt_is_current, report_is_current
+from changegate.web.attachments import attachment
 from changegate.web.desk import flash
 from changegate.web.desk.forms import Form, read_form
 from changegate.web.desk.guard import Person, desk_router
-from changegate.web.desk.rendering import download, is_current, page
+from changegate.web.desk.rendering import is_current, page
 from changegate.web.desk.report_view import LISTS, ReportView
 from changegate.web.desk.sessions import desk_of
 from changegate.web.desk.wording import change_path
@@ -39,7 +40,7 @@ def change(request: Request, person: Person, change_id: str, seen: str = "") -> 
 @router.get("/changes/{change_id}/report.json")
 def whole_report(request: Request, person: Person, change_id: str) -> Response:
     view = desk_of(request).changes.view(person, change_id)
-    return download("report.json", view.model_dump_json(indent=1), "application/json")
+    return attachment("report.json", view.model_dump_json(indent=1), "application/json")
 
 
 @router.get("/changes/{change_id}/plan.diff")
@@ -55,6 +56,11 @@ def whole_diff(request: Request, person: Person, change_id: str, plan: str = "")
 @router.get("/changes/{change_id}/applied.diff")
 def applied_diff(request: Request, person: Person, change_id: str) -> Response:
     return _diff("applied.diff", desk_of(request).changes.view(person, change_id).applied_diff)
+
+
+@router.get("/changes/{change_id}/files/{name}")
+def corrected_file(request: Request, person: Person, change_id: str, name: str) -> Response:
+    return attachment(name, desk_of(request).changes.download(person, change_id, name))
 
 
 @router.get("/changes/{change_id}/all/{name}")
@@ -157,4 +163,4 @@ def _has_moved(view: ChangeView, seen: str) -> bool:
 def _diff(name: str, diff: str | None) -> Response:
     if not diff:
         raise NotFound("This change has no such diff", "Its page says why.")
-    return download(name, diff, "text/plain")
+    return attachment(name, diff, "text/plain")

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from changegate.review.words import count
 from changegate.web.desk.folding import UNAFFECTED, WORST_FIRST, Folded, Group
-from changegate.web.desk.wording import visible
+from changegate.web.desk.wording import spaced, visible
 
 WIDTH, GUTTER, MARGIN = 184, 44, 8
 LINE, PADDING, GAP = 16, 9, 12
@@ -126,7 +126,7 @@ def _lines(group: Group, doubtful: bool) -> list[tuple[str, str]]:
     kinds, platforms = {node.kind for node in members}, {node.platform for node in members}
     kind = members[0].kind if len(kinds) == 1 else "asset"
     platform = members[0].platform if len(platforms) == 1 else None
-    state = "not assessed" if doubtful and group.tone == UNAFFECTED else group.tone
+    state = "not assessed" if doubtful and group.tone == UNAFFECTED else spaced(group.tone)
     name = _wrapped(members[0].name) if single else [_fitted(count(len(members), kind), NAME_CELLS)]
     lines = [("name", part) for part in name]
     lines.append(("state", _fitted(" · ".join(filter(None, (state, platform))), NOTE_CELLS)))

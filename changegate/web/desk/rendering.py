@@ -26,13 +26,6 @@ def page(
     return HTMLResponse(text.encode(errors="replace"), status)
 
 
-def download(name: str, content: str | bytes, media_type: str) -> Response:
-    """`name` is ours: no outside text goes into a header."""
-    return Response(
-        content, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'}
-    )
-
-
 def is_current(request: Request, version: str) -> bool:
     """Whether the page that polls shows this version already."""
     return request.headers.get("x-desk-version") == version

@@ -17,10 +17,11 @@ from changegate.reporting.comparison import groups
 from changegate.service.changes import require
 from changegate.service.overview import repos_of, shops_of
 from changegate.service.trial import DIFF, REPORT, Trial, destination, may_fetch, try_files
-from changegate.store import downloads
+from changegate.store import trial_files
+from changegate.web.attachments import attachment
 from changegate.web.desk.forms import Form, read_form
 from changegate.web.desk.guard import Person, desk_router
-from changegate.web.desk.rendering import download, page
+from changegate.web.desk.rendering import page
 from changegate.web.desk.report_view import ReportView
 from changegate.web.desk.sessions import desk_of
 from changegate.web.desk.wording import change_path
@@ -60,16 +61,12 @@ async def run(
     if want == "page":
         return await asyncio.to_thread(_report_page, request, person, mode, form, trial)
     name, media_type = (REPORT, "application/json") if want == "json" else (DIFF, "text/plain")
-    return download(name, (await asyncio.to_thread(trial.files))[name], media_type)
+    return attachment(name, (await asyncio.to_thread(trial.files))[name], media_type)
 
 
 @router.get("/try/downloads/{key}/{name}")
 def kept_file(request: Request, person: Person, key: str, name: str) -> Response:
-    """The browser takes the file's name from the address, so none goes into a header."""
-    content = downloads.fetch(desk_of(request).runtime.db, person.name, key)
-    return Response(
-        content, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"}
-    )
+    return attachment(name, trial_files.fetch(desk_of(request).runtime.db, person.name, key))
 
 
 @router.post("/try/submit")
@@ -93,7 +90,7 @@ def _report_page(request: Request, person: Principal, mode: Mode, form: Form, tr
     runtime = desk_of(request).runtime
 
     def links(files: dict[str, bytes]) -> dict[str, str]:
-        keys = downloads.keep(runtime.db, person.name, files) if files else {}
+        keys = trial_files.keep(runtime.db, person.name, files) if files else {}
         return {name: f"/try/downloads/{key}/{quote(name, safe='')}" for name, key in keys.items()}
 
     catalog = runtime.config.catalog.ui_url

@@ -1,4 +1,4 @@
-"""The files of a report that is on somebody's screen, kept so that a download is of that very report."""
+"""The files of a trial, kept for a while so that a download is of the very report on somebody's screen."""
 
 import secrets
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from changegate.store.blobs import BlobUseRow
 from changegate.store.database import Database, now
 
 KEPT = timedelta(hours=1)
-_PREFIX = "download/"
+_PREFIX = "trial/"
 
 
 def keep(db: Database, person: str, files: Mapping[str, bytes]) -> dict[str, str]:
