@@ -93,6 +93,7 @@ def _entry(
 
     offer = read("price", lambda _: offer_of(entry, style, None, now))
     low, high, sale = amount("low_price"), amount("high_price"), amount("sale_price")
+    one_price = low if low == high else None
     if "price" in lacking(entry, style):
         gap(f"{entry.label or 'the entry'} has no price")
     if offer and sale is not None and sale > offer.regular:
@@ -104,8 +105,8 @@ def _entry(
     return _UNSAID | {
         "id": claims.get("id"),
         "sku": claims.get("sku"),
-        "price": _text(offer.now.value) if offer else None,
-        "regular_price": _text(offer.regular) if offer else None,
+        "price": _text(offer.now.value if offer else one_price),
+        "regular_price": _text(offer.regular if offer else one_price),
         "currency": offer.now.currency if offer else read("currency", currency_code),
         "available": None if availability is None else availability != "out_of_stock",
         "quantity": read("quantity", read_count),
