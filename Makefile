@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FAST := tests/workflow tests/commerce tests/migrations tests/review
 
-.PHONY: install demo test contract lint bench constraints
+.PHONY: install demo test test-fast contract lint bench constraints
 
 install: .venv/.installed
 
@@ -19,6 +20,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Every path through the workflow, with substitute activities, and the rules that need no server.
+test-fast: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(FAST) $(ARGS)
 
 # Against disposable servers, which the tests fill with data. Each variable that is set adds its folder.
 CONTRACTS := $(if $(CHANGEGATE_TEST_DATAHUB_URL),tests/catalog) $(if $(CHANGEGATE_TEST_FORGE_URL),tests/forge)

@@ -23,7 +23,7 @@ def gather_news(runtime: Runtime, inquiry: Inquiry) -> News:
     return News(
         # Asked last: a newer fix first supersedes this change, and only then is its pull request closed.
         superseded=why_superseded(runtime, inquiry.id),
-        look_again=kind_of(change).reviews_again_when_nudged(change),
+        review_again=kind_of(change).reviews_again_when_nudged(change),
         merge=merge,
         outdated=_why_outdated(runtime, change, inquiry.outcome) if merge is MergeState.OPEN else None,
     )

@@ -151,7 +151,7 @@ async def _heed_nudge(run: Run) -> None:
         return
     if news.superseded:
         raise Ended(Stage.SUPERSEDED, news.superseded)
-    if news.look_again and run.standing.step is Step.APPROVAL:
+    if news.review_again and run.standing.step is Step.APPROVAL:
         run.update(step=Step.REVIEW)
 
 

@@ -31,7 +31,9 @@ class DependentsPage(Dependents, Paged):
 
 
 class ReportPage(Paged):
-    posture: Posture | None = Field(description="Only CLEAR means safe. Null until the first look has ended.")
+    posture: Posture | None = Field(
+        description="Only CLEAR means safe. Null until the first review has ended."
+    )
     reason: str
     severity: Severity | None
     changes: tuple[Changed, ...]

@@ -1,4 +1,4 @@
-"""The aspects read during one look at the catalog, with the edges and twins that they state."""
+"""The aspects read during one trace of the catalog, with the edges and twins that they state."""
 
 from collections import defaultdict
 from collections.abc import Iterable

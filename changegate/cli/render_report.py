@@ -9,6 +9,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from changegate.cli.output import console, plain, say
+from changegate.model.catalog import UNCATALOGUED
 from changegate.model.report import ChangeView, Node, Report
 from changegate.model.review import Finding, Gap, Impacted
 from changegate.reporting.phrases import change_line, not_examined_line, settles_line, unknown_remedies
@@ -167,7 +168,7 @@ def _trees(report: Report) -> Iterable[Tree]:
 
 def _label(urn: str, node: Node | None, hit: Impacted | None) -> Text:
     known = hit or node
-    label = Text(plain(known.name if known else urn), "bold" if hit else "")
+    label = Text(plain(known.name if known else urn.removeprefix(UNCATALOGUED)), "bold" if hit else "")
     if known:
         kind = known.platform if known.kind == "dataset" else known.kind
         notes = filter(None, (kind, "simulated" if known.simulated else None))

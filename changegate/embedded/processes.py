@@ -85,10 +85,10 @@ class Child:
         except (ValueError, KeyError, TypeError):
             return line
 
-    def stop(self, patience: float = STOP_SECONDS) -> None:
+    def stop(self, grace_seconds: float = STOP_SECONDS) -> None:
         self.process.terminate()
         try:
-            self.process.wait(patience)
+            self.process.wait(grace_seconds)
         except subprocess.TimeoutExpired:
             pass
         finally:

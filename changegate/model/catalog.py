@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 from changegate.model.base import Frozen, omitted_at
 from changegate.model.review import Gap, Severity
 
+UNCATALOGUED = "table:"  # before the name of a table that no catalog has, in place of a URN
+
 
 class Vocabulary(Frozen):
     """The names under which a catalog states what changegate asks of it."""
@@ -124,7 +126,7 @@ class Lineage(Frozen):
 
 
 class ToolCall(Frozen):
-    """One call to the catalog. Kept beside the evidence, since timings differ on every look."""
+    """One call to the catalog. Kept beside the evidence, since timings differ on every trace."""
 
     via: str  # mcp or sdk
     tool: str

@@ -125,7 +125,7 @@ class News(Frozen):
     """What has happened to a change outside its workflow."""
 
     superseded: str | None = None
-    look_again: bool = False
+    review_again: bool = False
     merge: MergeState | None = None
     outdated: str | None = None  # why the unmerged fix must be drafted again
 

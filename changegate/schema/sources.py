@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from changegate.model.catalog import Asset, Column, Lineage
+from changegate.model.catalog import UNCATALOGUED, Asset, Column, Lineage
 from changegate.model.change import SchemaChange
 from changegate.model.evidence import SchemaEvidence
 from changegate.model.review import Phase
@@ -82,7 +82,7 @@ def _stand_in(operation: Operation, defined: Database) -> Lineage:
     columns = tuple(Column(name=column.name, type=column.type) for column in known)
     name = ".".join(table.key if table else key)
     asset = Asset(
-        urn=f"table:{name}", name=table.name if table else operation.table, table=name, columns=columns
+        urn=UNCATALOGUED + name, name=table.name if table else operation.table, table=name, columns=columns
     )
     return Lineage(source=asset.urn, assets={asset.urn: asset})
 

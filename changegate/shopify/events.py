@@ -26,6 +26,7 @@ class VariantsSeen:
     read_at: float | None = None  # set where the Admin API gave the facts, whole and as they were then
     has_plans: bool = False  # selling plans were read too, so a fact without one has none
     levels: dict[str, dict[str, int]] = field(default_factory=dict)  # by inventory item and location
+    exported: bool = False  # from the shop's product export, not from a payload
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def from_file(name: str, content: bytes, currency: str | None, now: datetime) ->
     facts, gaps = read_truth(name, content, currency)
     if not gaps and all(fact.price is None for fact in facts):
         raise BadInput(f"{name} holds no prices", "Give the product export, or use `compare`.")
-    return VariantsSeen(facts, gaps)
+    return VariantsSeen(facts, gaps, exported=payload is None)
 
 
 def moment(written: Any) -> datetime | None:

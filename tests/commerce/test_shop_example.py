@@ -1,5 +1,6 @@
 """The shop example gives the reference scenario, through the real catalog, config and repo code."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -69,3 +70,20 @@ def test_six_findings_five_patched_files_and_then_clear(tmp_path, catalog_url):
         assert ("Ran 7 tests" in after, after.endswith("OK\n")) == (True, True)
     finally:
         catalog.close()
+
+
+def test_only_an_export_of_most_of_the_shop_stands_for_its_whole_range():
+    config = load_config(EXAMPLE / "changegate.yaml")
+    payload = (EXAMPLE / "baseline.json").read_bytes()
+    skus = [variant["sku"] for product in json.loads(payload)["products"] for variant in product["variants"]]
+
+    def export(listed):
+        rows = "".join(f"{sku.lower()},{sku},{sku},10.00\n" for sku in listed)
+        return f"Handle,Title,Variant SKU,Variant Price\n{rows}".encode()
+
+    def whole(name, content):
+        return preview(config, None, name, content, NOW)[0].whole_range
+
+    assert whole("export.csv", export(skus))
+    assert not whole("export.csv", export(skus[:1]))
+    assert not whole("products.json", payload.replace(b"89.00", b"109.00"))

@@ -54,5 +54,5 @@ def rehearse(request, server, tmp_path, monkeypatch):
 
 def said(report):
     return " ".join(
-        [*(f"{f.asset_name} {f.harm}" for f in report.findings), *(g.reason for g in report.gaps)]
+        [*(f"{f.asset_name} {f.item} {f.harm}" for f in report.findings), *(g.reason for g in report.gaps)]
     )

@@ -58,6 +58,7 @@ def test_every_example_does_what_the_page_says(stack):
     assert [row["id"] for row in run("GET /api/changes")["changes"]] == [unknown.id]
     shown = run("GET /api/changes/{change_id}", ID=unknown.id)
     assert shown["account"]["signal"] == "attest" and "approve" not in shown["signals"]
+    assert "feed.xml" in run("GET /api/changes/{change_id}/files/{name}")["cause"]
     accepted("recheck")
     accepted("attest", SUBJECT=shown["gaps"][0]["subject"])
 

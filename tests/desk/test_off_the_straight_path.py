@@ -121,7 +121,7 @@ def test_a_refusal_survives_no_reload_and_no_later_step(desk, visit):
     page = visit("ana", "/changes/refused")
     page.get_by_role("button", name="Recheck now").click()  # no Temporal runs here
     expect(page.locator("#said")).to_contain_text("Not done.")
-    assert page.url == f"{desk.web}/changes/refused"
+    expect(page).to_have_url(f"{desk.web}/changes/refused")
     desk.move("refused", report(), stage="applying")
     expect(page.locator("#said")).to_have_count(0)
     page.goto(f"{desk.web}/changes/refused/recheck")

@@ -47,7 +47,7 @@ def view(**fields):
         "links": {"desk": DESK},
     }
     given = usual | fields
-    verdict = Verdict(
+    verdict = given["posture"] and Verdict(
         **{name: given[name] for name in ("posture", "reason", "evidence_hash")},
         plan=given["plan"] if given["posture"] == "READY" else None,
         has_files=True,

@@ -27,7 +27,7 @@ def marker(name):
 def secret_settings(value):
     if isinstance(value, BaseModel):
         for name, item in value:
-            held = item.values() if isinstance(item, dict) else [item]
+            held = item.values() if isinstance(item, dict) else item if isinstance(item, tuple) else [item]
             if any(isinstance(one, SecretStr) for one in held):
                 yield f"{type(value).__name__}.{name}"
             for one in held:

@@ -96,7 +96,7 @@ def test_changes_that_the_release_left_open_finish_and_every_audit_holds(tmp_pat
         migration = old.submit("change.sql", (folder / "warehouse/change.sql").read_text())
         old.until(migration, "waiting")
         old.signal(migration, "assign_owner", asset="lifetime_spend", owner="ml-platform")
-        old.until(migration, "waiting", lambda view: view["plan"])
+        old_plan = old.until(migration, "waiting", lambda view: view["plan"])["plan"]
 
     with up(folder) as new:
         new.merge(branch)
@@ -105,6 +105,9 @@ def test_changes_that_the_release_left_open_finish_and_every_audit_holds(tmp_pat
         new.until(waiting, "resolved")
 
         new.repo = folder / "warehouse/repo"
+        # The release's backfill fired the table's triggers. Today's differs, so it needs its own approval.
+        new.signal(migration, "recheck")
+        new.until(migration, "waiting", lambda view: view.plan not in (None, old_plan))
         new.merge(new.approve(migration).branch)
         for holdout in held_by(new, migration, VALUE, REVENUE).holdouts:
             new.signal(migration, "attest", subject=holdout, note="It has moved.")

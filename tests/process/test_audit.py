@@ -151,8 +151,6 @@ def test_a_terminated_workflow_does_not_look_open_for_ever(stack):
         await (await shop.changes.workflows.client()).get_workflow_handle(change.id).terminate()
 
     asyncio.run(terminate())
-    eventually(
-        lambda: asyncio.run(recover(shop.runtime, shop.changes.workflows)) or shop.show(change.id).stage.ended
-    )
-    assert "terminated" in shop.show(change.id).cause
+    asyncio.run(recover(shop.runtime, shop.changes.workflows))
+    assert "terminated" in shop.until(change.id, "expired").cause
     assert audit_change(shop.config, change.id, own_key(shop.config))[0].ok

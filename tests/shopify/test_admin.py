@@ -96,7 +96,7 @@ def test_an_admin_outage_is_a_gap_and_the_change_is_replaced_when_it_ends(connec
     assert connected.change(sure).gaps == ()
 
 
-def test_the_pump_does_not_wait_for_the_cost_limit(connected, mock_shop):
+def test_processing_does_not_wait_for_the_cost_limit(connected, mock_shop):
     mock_shop.stock(1)
     mock_shop.bucket, mock_shop.restore_rate = 0, 0.001
     assert connected.deliver(product(1)) is None

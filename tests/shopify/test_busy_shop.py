@@ -10,7 +10,7 @@ def client(stack, tmp_path):
     write_shop(tmp_path, ITEMS)
     running = stack()
     running.runtime.catalog.register_surfaces(SOURCE, {FEED: "feed"})
-    running.runtime.catalog.assign_owner(FEED, "growth")
+    running.runtime.catalog.assign_owner(FEED, "urn:li:corpGroup:growth")
     running.http.headers["Authorization"] = f"Bearer {running.token}"
     return running.http
 

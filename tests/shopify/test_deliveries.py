@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from sqlmodel import update
 
-from changegate.kinds.commerce import deliveries as shop_pump
+from changegate.kinds.commerce import deliveries as shop_deliveries
 from changegate.kinds.commerce import intake as shopify
 from changegate.kinds.commerce.evidence import known
 from changegate.model.commerce import Aspect
@@ -115,7 +115,7 @@ def test_a_fix_that_is_being_applied_is_never_crowded_out(intake):
 
 @on_both_stores
 def test_several_starters_apply_each_delivery_once_and_in_order(install, monkeypatch):
-    monkeypatch.setattr(shop_pump, "BATCH", 20)
+    monkeypatch.setattr(shop_deliveries, "BATCH", 20)
     starters = [install() for _ in range(3)]
     first = starters[0]
     # With equal stamps, only the order of arrival says which price is the last.
@@ -127,13 +127,13 @@ def test_several_starters_apply_each_delivery_once_and_in_order(install, monkeyp
 
 
 @on_both_stores
-def test_the_pump_gives_way_to_a_flood_but_not_for_ever(intake, monkeypatch):
-    monkeypatch.setattr(shop_pump, "FLOOD_LULL", timedelta(hours=1))
-    monkeypatch.setattr(shop_pump, "FLOOD_LONGEST", timedelta(hours=1))
+def test_processing_gives_way_to_a_flood_but_not_for_ever(intake, monkeypatch):
+    monkeypatch.setattr(shop_deliveries, "FLOOD_LULL", timedelta(hours=1))
+    monkeypatch.setattr(shop_deliveries, "FLOOD_LONGEST", timedelta(hours=1))
     intake.store(*(signed(product(number)) for number in range(1, 31)))
     shopify.process_deliveries(intake.runtime)
     assert not intake.facts()
-    monkeypatch.setattr(shop_pump, "FLOOD_LONGEST", timedelta(0))
+    monkeypatch.setattr(shop_deliveries, "FLOOD_LONGEST", timedelta(0))
     shopify.process_deliveries(intake.runtime)
     assert len(intake.facts()) == 30
 

@@ -122,7 +122,7 @@ def preview(
 
 def _is_whole_range(event: Event, known: int) -> bool:
     """An export does not say whether it was filtered. One with half of what is known is taken for whole."""
-    return isinstance(event, VariantsSeen) and not event.product_id and 2 * len(event.facts) >= known
+    return isinstance(event, VariantsSeen) and event.exported and 2 * len(event.facts) >= known
 
 
 def pick_shop(config: Config, shop: str | None) -> str:

@@ -15,7 +15,7 @@ from changegate.config.settings import Config
 from changegate.errors import BadInput, ChangegateError, Forbidden, Unavailable
 from changegate.forge.client import Forge
 from changegate.kinds.schema import merge_queue
-from changegate.kinds.schema.pull_review import Record, look_at, watches_schema
+from changegate.kinds.schema.pull_review import Record, review_pull, watches_schema
 from changegate.model.base import sha256
 from changegate.model.orders import PullRequestName
 from changegate.runtime import Runtime
@@ -196,7 +196,7 @@ def _read(runtime: Runtime, named: PullRequestName, forge: Forge, deliveries: li
         behind = pull.updated_at and delivery.triggered_at and pull.updated_at < delivery.triggered_at
         if behind and now() - delivery.received_at < FORGE_LAG:
             raise Unavailable("The forge does not yet show what its webhook announced", "It is asked again.")
-    return look_at(runtime, named.repo, forge, pull)
+    return review_pull(runtime, named.repo, forge, pull)
 
 
 def _read_groups(

@@ -36,7 +36,7 @@ def watches_schema(config: RepoConfig) -> bool:
     return bool(config.migrations or (config.dbt and config.dbt.compile))
 
 
-def look_at(runtime: Runtime, name: str, forge: Forge, pull: Pull) -> Record:
+def review_pull(runtime: Runtime, name: str, forge: Forge, pull: Pull) -> Record:
     """Does the slow part, which can be repeated: git, the repo's commands, a status that needs no review."""
     request, config = pull.request, runtime.config.repo(name)
     files = change = None
