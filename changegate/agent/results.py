@@ -32,7 +32,7 @@ class DependentsPage(Dependents, Paged):
 
 class ReportPage(Paged):
     posture: Posture | None = Field(
-        description="Only CLEAR means safe. Null until the first review has ended."
+        description="Only CLEAR means safe. Null until it is first reviewed."
     )
     reason: str
     severity: Severity | None

@@ -11,7 +11,7 @@ from rich.tree import Tree
 from changegate.cli.output import console, plain, say
 from changegate.model.catalog import UNCATALOGUED
 from changegate.model.report import ChangeView, Node, Report
-from changegate.model.review import Finding, Gap, Impacted
+from changegate.model.review import Effect, Finding, Gap, Impacted
 from changegate.reporting.phrases import change_line, not_examined_line, settles_line, unknown_remedies
 from changegate.review.words import count, owner_name
 
@@ -179,4 +179,6 @@ def _label(urn: str, node: Node | None, hit: Impacted | None) -> Text:
         label.append(f"  {owners or 'no owner'}", "not bold dim" if owners else "not bold yellow")
         if hit.sql:
             label.append(f"\nline {hit.sql_line}: {plain(hit.sql.strip())[:100]}", "not bold dim")
+        elif hit.effect is Effect.VALUES_CHANGE and hit.reason:
+            label.append(f"\n{plain(hit.reason)}", "not bold dim")
     return label
