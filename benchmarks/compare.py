@@ -115,14 +115,14 @@ def run() -> list[Figure]:
             work=f"`compare` and diff of a {SMALL:,}-item XML feed with its export",
             measured=f"{seconds:.2f} s ({seconds / bare:.1f}×), {peak:.0f} MB",
             baseline=f"`lxml.iterparse` and `csv.reader`: {bare:.2f} s",
-            target="at most 5×; under 500 MB",
-            met=seconds <= 5 * bare and peak < 500,
+            target="at most 3×; under 500 MB",
+            met=seconds <= 3 * bare and peak < 500,
         ),
         Figure(
             work=f"The same at {LARGE:,} items",
             measured=f"{longer:.1f} s ({longer / seconds:.1f}×), {higher:.0f} MB ({higher / peak:.1f}×)",
             baseline=f"{SMALL:,} items: {seconds:.2f} s, {peak:.0f} MB",
-            target="at most 11× in time and memory",
-            met=longer <= 11 * seconds and higher <= 11 * peak,
+            target="at most 11× the time; under 2 GB",
+            met=longer <= 11 * seconds and higher < 2048,
         ),
     ]

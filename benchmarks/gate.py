@@ -12,10 +12,11 @@ from pathlib import Path
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from benchmarks.figure import Figure
-from benchmarks.installation import example_up, until_count
+from benchmarks.installation import example_up, released_example_up, until_count
 from benchmarks.measuring import medians
 from changegate.repo.commands import environment_of
 from tests.support.processes import Up
+from tests.support.running import Driver
 from tests.support.shop import payload
 
 WEBHOOKS, APPROVALS, WARM_UP = 30, 10, 2
@@ -25,7 +26,7 @@ SETTLE_SECONDS = 1.2  # for the last change's history to be archived
 def run() -> list[Figure]:
     with example_up("shop") as shop:
         approval = _approval_to_receipt(shop)
-        return [_webhook_to_gate(shop), approval]
+        return [*_webhook_to_gate(shop), approval]
 
 
 def _run_in_repo(shop: Up, command: Sequence[str]) -> None:
@@ -48,30 +49,47 @@ async def _the_plain_way(shop: Up) -> float:
             return time.perf_counter() - started
 
 
-def _webhook_to_gate(shop: Up) -> Figure:
+def _seconds_to_gate(shop: Driver, turn: int) -> float:
+    body = payload(shop.folder, "RIDGE-28", price=f"{110 + turn}.00", inventory_quantity=1 + turn % 2)
+    started = time.perf_counter()
+    shop.webhook(body).raise_for_status()
+    until_count(shop, "waiting", 1)
+    taken = time.perf_counter() - started
+    (change,) = shop.api("GET", "/api/changes?stage=waiting").json()["changes"]
+    route = f"/api/changes/{change['id']}"
+    assert len(shop.api("GET", route).json()["files"]) == 5
+    shop.api("POST", f"{route}/reject", json={"by": "bench"}).raise_for_status()
+    time.sleep(SETTLE_SECONDS)
+    return taken
+
+
+def _webhook_to_gate(shop: Up) -> list[Figure]:
     taken, plain_ways = [], []
-    for turn in range(WARM_UP + WEBHOOKS):
-        body = payload(shop.folder, "RIDGE-28", price=f"{110 + turn}.00", inventory_quantity=1 + turn % 2)
-        started = time.perf_counter()
-        shop.webhook(body).raise_for_status()
-        until_count(shop, "waiting", 1)
-        taken.append(time.perf_counter() - started)
-        (change,) = shop.queue(stage="waiting")
-        assert len(shop.show(change.id).files) == 5
-        shop.signal(change.id, "reject")
-        time.sleep(SETTLE_SECONDS)
-        if turn % 3 == 0:
-            plain_ways.append(asyncio.run(_the_plain_way(shop)))
-    ours, plain = statistics.median(taken[WARM_UP:]), statistics.median(plain_ways)
+    with released_example_up("shop") as released:
+        for turn in range(WARM_UP + WEBHOOKS):
+            taken.append([_seconds_to_gate(side, turn) for side in (shop, released)])
+            if turn % 3 == 0:
+                plain_ways.append(asyncio.run(_the_plain_way(shop)))
+    ours, earlier = map(statistics.median, zip(*taken[WARM_UP:], strict=True))
+    plain = statistics.median(plain_ways)
     (generator,) = (s.command for s in next(iter(shop.config.shops.values())).surfaces if s.command)
     (theirs,) = medians(10, lambda: _run_in_repo(shop, generator))
-    return Figure(
-        f"Webhook to gate, example shop, median of {WEBHOOKS}",
-        f"{ours * 1000:.0f} ms ({plain / ours:.1f}× faster), {theirs * 1000:.0f} ms of it the shop's script",
-        f"start the MCP server, `get_lineage`, `get_entities`: {plain:.2f} s",
-        "10× faster",
-        plain >= 10 * ours,
-    )
+    return [
+        Figure(
+            f"Webhook to gate, example shop, median of {WEBHOOKS}",
+            f"{ours * 1000:.0f} ms ({plain / ours:.1f}× faster), {theirs * 1000:.0f} ms of it the shop's script",
+            f"start the MCP server, `get_lineage`, `get_entities`: {plain:.2f} s",
+            "15× faster",
+            plain >= 15 * ours,
+        ),
+        Figure(
+            "The same, against the release",
+            f"{ours / earlier:.2f}×",
+            f"The release: {earlier * 1000:.0f} ms",
+            "at most 1.25×",
+            ours <= 1.25 * earlier,
+        ),
+    ]
 
 
 def _approval_to_receipt(shop: Up) -> Figure:
@@ -98,6 +116,6 @@ def _approval_to_receipt(shop: Up) -> Figure:
         f"Approval to verified receipt, no forge, median of {APPROVALS}",
         f"{ours:.2f} s ({ours - tests:.2f} s more)",
         f"the repo's two test runs: {tests:.2f} s",
-        "at most 1 s more",
-        ours - tests <= 1,
+        "at most 0.4 s more",
+        ours - tests <= 0.4,
     )

@@ -2,6 +2,7 @@
 
 DBT_PYTHON is the interpreter of an environment with dbt-duckdb. Each PROJECT is a folder in which `dbt seed`
 and `dbt build` pass, with its packages installed and a profiles.yml for wh.duckdb. KEPT holds the answers.
+Give DuckDB one thread there, or a `row_number()` with ties numbers the rows otherwise in each build.
 """
 
 import subprocess

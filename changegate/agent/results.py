@@ -31,9 +31,7 @@ class DependentsPage(Dependents, Paged):
 
 
 class ReportPage(Paged):
-    posture: Posture | None = Field(
-        description="Only CLEAR means safe. Null until it is first reviewed."
-    )
+    posture: Posture | None = Field(description="Only CLEAR means safe. Null until it is first reviewed.")
     reason: str
     severity: Severity | None
     changes: tuple[Changed, ...]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 from changegate.commerce.claims import Unreadable, gap_at, quoted
 from changegate.commerce.syntax.source import Source
@@ -15,7 +16,7 @@ _OPTIONS = ("option1_value", "option2_value", "option3_value")
 _AVAILABLE = ("available", "available_(not_editable)")
 _NOT_STOCKED = "not stocked"
 
-Variant = tuple[str | None, tuple[str, ...]]  # its handle and options
+Variant = tuple[str, ...]  # its handle and options
 
 
 def find_inventory(source: Source) -> Table | None:
@@ -34,10 +35,10 @@ def read_inventory(table: Table, currency: str | None) -> list[Fact]:
     seen, unread = set(), set()
     for line, row in table.rows():
         cells = {key: row[column].strip() for key, column in columns.items()}
-        key = (cells["handle"], tuple(filter(None, map(cells.get, _OPTIONS))))
-        variant = variants.setdefault(
-            key, {"title": cells.get("title") or None, "sku": cells["sku"].lstrip("'") or None}
-        )
+        options = tuple(filter(None, map(cells.get, _OPTIONS)))
+        key = _variant(cells["handle"], options)
+        names = {"title": cells.get("title") or None, "sku": cells["sku"].lstrip("'") or None}
+        variant = variants.setdefault(key, {"handle": cells["handle"], "options": options, **names})
         try:
             if (place := (key, None if location is None else row[location])) in seen:
                 raise Unreadable(f"{quoted(variant['sku'] or key[0])} is listed twice for one location")
@@ -49,13 +50,13 @@ def read_inventory(table: Table, currency: str | None) -> list[Fact]:
             table.gaps.append(gap_at(name, line, error.reason))
             unread.add(key)
     facts: dict[str, Fact] = {}
-    for (handle, options), variant in variants.items():
-        if (handle, options) in unread:
+    for key, variant in variants.items():
+        if key in unread:
             variant["quantity"] = None
         sku = variant["sku"]
-        id = sku if sku and sku not in facts else "/".join((handle or "", *options))
+        id = sku if sku and sku not in facts else "/".join((variant["handle"], *variant["options"]))
         tracked = None if variant.get("quantity") is None else True
-        facts[id] = Fact(id=id, handle=handle, options=options, currency=currency, tracked=tracked, **variant)
+        facts[id] = Fact(id=id, currency=currency, tracked=tracked, **variant)
     return list(facts.values())
 
 
@@ -73,10 +74,10 @@ def _counted_columns(table: Table) -> list[int]:
 
 def with_stock(facts: Sequence[Fact], stock: Sequence[Fact], file: str) -> tuple[list[Fact], list[Gap]]:
     """The products, with the quantities of an inventory export in place of their own."""
-    levels = {_variant(level): level for level in stock}
+    levels = {_variant(level.handle or level.sku, level.options): level for level in stock}
     stocked = []
     for fact in facts:
-        level = levels.pop(_variant(fact), None)
+        level = levels.pop(_variant(fact.handle or fact.sku, fact.options), None)
         if level and level.quantity is not None:
             tracked = fact.tracked is not False
             fact = fact.model_copy(update={"quantity": level.quantity, "tracked": tracked})
@@ -91,5 +92,7 @@ def with_stock(facts: Sequence[Fact], stock: Sequence[Fact], file: str) -> tuple
     return stocked, [Gap(reason=reason, subject=file, file=file)]
 
 
-def _variant(fact: Fact) -> Variant:
-    return fact.handle or fact.sku, tuple(option for option in fact.options if option != "Default Title")
+def _variant(handle: str | None, options: Sequence[str]) -> Variant:
+    """Shopify tells neither handles nor options apart by their case."""
+    named = (handle or "", *(option for option in options if option != "Default Title"))
+    return tuple(normalize("NFKC", name).casefold() for name in named)

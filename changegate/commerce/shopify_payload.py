@@ -79,7 +79,6 @@ def _fact(
     id: str, product: Mapping[str, Any], variant: Mapping[str, Any], currency: str | None, gaps: list[Gap]
 ) -> Fact:
     sku = as_text(variant.get("sku"))
-    in_cents = _in_cents(product, variant)
     currency = as_text(variant.get("price_currency")) or currency
 
     def value(holder: Mapping[str, Any], key: str, read: Callable[[str], T]) -> T | None:
@@ -94,7 +93,7 @@ def _fact(
         # Shopify writes a decimal point and no grouping, so 12.500 is not in doubt.
         amount = read_amount(text if "," in text else Number(text), currency).value
         # A theme's JSON multiplies every currency by 100, yen too.
-        return amount.scaleb(-2) if in_cents and text.isdecimal() else amount
+        return amount.to_integral().scaleb(-2) if _in_cents(product, variant, text) else amount
 
     stamps = [value(holder, "updated_at", read_moment) for holder in (product, variant)]
     policy, status = as_text(variant.get("inventory_policy")), as_text(product.get("status"))
@@ -121,13 +120,15 @@ def _fact(
     )
 
 
-def _in_cents(product: Mapping[str, Any], variant: Mapping[str, Any]) -> bool:
+def _in_cents(product: Mapping[str, Any], variant: Mapping[str, Any], amount: str) -> bool:
     """A storefront's product.js has bare numbers, where its products.json and the Admin API have text."""
-    from_a_theme = "price_min" in product or "public_title" in variant or "available" in variant
-    return from_a_theme and isinstance(variant.get("price"), Number | int)
+    is_number = isinstance(variant.get("price"), Number | int | float)
+    if "price_min" in product or "public_title" in variant:  # only a theme writes these
+        return (amount.removesuffix(".0") if is_number else amount).isdecimal()
+    return "available" in variant and is_number and amount.isdecimal()
 
 
 def _id_of(holder: Mapping[str, Any]) -> str | None:
     """From the gid where there is one: relays written in JavaScript round long numbers."""
     written = as_text(holder.get("admin_graphql_api_id")) or as_text(holder.get("id"))
-    return written and written.rpartition("/")[2]
+    return written and written.rpartition("/")[2].removesuffix(".0")

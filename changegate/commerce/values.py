@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from changegate.commerce.claims import Number, Unreadable, by_alias, quoted
 
-# Digits and marks as Japanese and Chinese keyboards type them.
-FULL_WIDTH = str.maketrans("０１２３４５６７８９．，￥", "0123456789.,¥")
+# Digits and marks as Japanese and Chinese keyboards type them, and the typographic minus.
+FULL_WIDTH = str.maketrans("０１２３４５６７８９．，￥−", "0123456789.,¥-")
 
 _COUNT = re.compile(
     r"([+-]?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:[., \u00a0\u202f'][0-9]{3})+))(?:[.,]00?)?(\s*[^\W\d]+)?"

@@ -86,6 +86,19 @@ def test_a_storefronts_product_js_counts_in_cents():
     assert (item["price"], item["regular_price"], item["available"]) == ("19.99", "25.00", False)
 
 
+@pytest.mark.parametrize("price", [1999, 1999.0, "1999", "19.99"])
+def test_a_product_js_that_another_tool_saved_again_has_the_same_price(price):
+    product = {"id": 1, "price_min": price, "variants": [{"id": 7.0, "price": price}]}
+    (item,) = describe("tee.js", json.dumps(product).encode(), NOW)["items"]
+    assert (item["id"], item["price"]) == ("7", "19.99")
+
+
+def test_an_inventory_export_that_was_retyped_still_adds_up():
+    rows = ["tee,Tee,Café,A,Shop,5", "TEE,Tee,cafe\u0301,A,Depot,\u22122"]
+    (item,) = describe("stock.csv", "\n".join([STOCK.splitlines()[0], *rows]).encode(), NOW)["items"]
+    assert (item["options"], item["quantity"]) == (["Café"], 3)
+
+
 def test_a_range_of_one_price_reads_as_that_price():
     offer = {"@type": "AggregateOffer", "lowPrice": "43.90", "highPrice": "43.90", "priceCurrency": "EUR"}
     content = json.dumps({"@type": "Product", "offers": offer}).encode()
