@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import AliasChoices, Field
+
 from changegate.model.base import Frozen
 from changegate.model.outcome import MergeState
 from changegate.model.process import Decision
@@ -125,7 +127,8 @@ class News(Frozen):
     """What has happened to a change outside its workflow."""
 
     superseded: str | None = None
-    review_again: bool = False
+    # Histories written by 0.1.0 hold it under the second name.
+    review_again: bool = Field(default=False, validation_alias=AliasChoices("review_again", "look_again"))
     merge: MergeState | None = None
     outdated: str | None = None  # why the unmerged fix must be drafted again
 

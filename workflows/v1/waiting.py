@@ -124,5 +124,5 @@ class Waiting:
         news = await self._journal.call(gather_news, inquiry, retry=UNTIL_IT_WORKS)
         if news.superseded:
             state.end(Stage.SUPERSEDED, news.superseded)
-        elif news.look_again and state.step is Step.GATE:
+        elif news.review_again and state.step is Step.GATE:
             state.step = Step.LOOK
