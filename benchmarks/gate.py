@@ -77,7 +77,7 @@ def _webhook_to_gate(shop: Up) -> list[Figure]:
     return [
         Figure(
             f"Webhook to gate, example shop, median of {WEBHOOKS}",
-            f"{ours * 1000:.0f} ms ({plain / ours:.1f}× faster), {theirs * 1000:.0f} ms of it the shop's script",
+            f"{ours * 1000:.0f} ms ({plain / ours:.1f}× faster), {theirs * 1000:.0f} ms in the shop's script",
             f"start the MCP server, `get_lineage`, `get_entities`: {plain:.2f} s",
             "15× faster",
             plain >= 15 * ours,
