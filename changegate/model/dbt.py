@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from changegate.model.base import Frozen
+from changegate.model.base import Frozen, omitted_at
 from changegate.model.catalog import Column
 
 
@@ -87,6 +87,7 @@ class DbtEdit(Frozen):
     before: tuple[ProjectNode, ...] = ()
     after: tuple[ProjectNode, ...] = ()
     reached: tuple[str, ...] = ()  # the ids of those that differ or are downstream
+    namesakes: tuple[str, ...] = omitted_at(())  # the ids of other nodes that are called as one of those is
     macros: tuple[str, ...] = ()  # those that differ
     same_target: bool = True
     functions: tuple[str, ...] = ()  # those that the edit calls and production does too

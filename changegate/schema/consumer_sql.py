@@ -265,10 +265,10 @@ def unreadable_uses(
     text: str, graph: LineageGraph, named: Sequence[str], *, columns_only: bool = False
 ) -> tuple[Use, ...]:
     """For text that cannot be followed: a table's name together with a name that it loses."""
-    how = "names the column in SQL that cannot be read"
+    how = "names the {} in SQL that cannot be read"
     gone = [cause for urn in named if (cause := graph.shape(urn).after.gone) is not None]
-    whole = (Use(frozenset(gone), how, certain=False),) if gone and not columns_only else ()
-    return whole + _mentions(text, _lost(named, graph), how)
+    whole = (Use(frozenset(gone), how.format("table"), certain=False),) if gone and not columns_only else ()
+    return whole + _mentions(text, _lost(named, graph), how.format("column"))
 
 
 def _differ(one: str, other: str) -> bool:

@@ -29,6 +29,7 @@ class LineageGraph:
         self.derived: dict[str, dict[tuple[str, str], list[str]]] = defaultdict(dict)
         self.changed: dict[str, Shape] = {}
         self.contracted = contracted  # names of the dbt models whose columns a contract fixes
+        self.namesakes: dict[str, set[tuple[str, ...]]] = {}  # by URN: dbt's names for other tables
         self._changed_by_name: dict[str, dict[str, None]] = defaultdict(dict)
         self._changed_names = NameIndex()
         self._steady: dict[str, Shape] = {}
@@ -132,7 +133,8 @@ class Surroundings:
             reachable = consumer is None or (
                 urn != consumer.urn and consumer.platform == assets[urn].platform
             )
-            if reachable and means(name, assets[urn]):
+            is_another = name.by_dbt and name.parts in self._graph.namesakes.get(urn, ())
+            if reachable and not is_another and means(name, assets[urn]):
                 return urn
         return None
 

@@ -32,10 +32,14 @@ def qualified(asset: Asset) -> tuple[str, ...]:
     return tuple((asset.table or asset.name).lower().split("."))
 
 
-def dbt_name(asset: Asset) -> tuple[str, ...]:
-    """A model's name, or a source's two."""
-    kind, _, *names = asset.dbt.unique_id.lower().split(".") if asset.dbt else ("", "")
+def name_in_calls(unique_id: str) -> tuple[str, ...]:
+    """A model's name in ref(), or a source's two in source()."""
+    kind, _, *names = unique_id.lower().split(".")
     return tuple(names if kind == "source" else names[:1])
+
+
+def dbt_name(asset: Asset) -> tuple[str, ...]:
+    return name_in_calls(asset.dbt.unique_id) if asset.dbt else ()
 
 
 def short_names(asset: Asset) -> set[str]:

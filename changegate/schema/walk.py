@@ -66,6 +66,7 @@ class Impact:
                 lineages[target.operation.table] = target.lineage
         contracted = {name for file in self.files.properties for name in contracted_models(file.text)}
         self.graph = LineageGraph(lineages.values(), contracted, self.replayed.before)
+        self.graph.namesakes = self.project.namesakes(self.graph.assets.values())
         self._judge = ConsumerJudge(self.graph, self.targets, self.files, proposed=self._proposed)
         for urn, own in self.sources.items():
             self.graph.record(urn, reshape(self.graph.steady(urn), own, self.phase))

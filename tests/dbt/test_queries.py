@@ -189,3 +189,31 @@ def test_a_column_that_only_outsiders_could_read_needs_their_absence_declared(ed
 def test_sql_that_cannot_be_read_is_a_gap(edit):
     report = edit({"ids": f"select id from from {STG}"})
     assert (report.posture, report.gaps[0].file) == ("NEEDS_EVIDENCE", "models/ids.sql")
+
+
+def mart(alias, columns="1 as id, 2 as amount", **more):
+    return {"mart": {"sql": f"select {columns}", "alias": alias, "config": {"alias": alias}} | more}
+
+
+@pytest.mark.parametrize("after", [mart("raw", "1 as id"), mart("other"), {"mart": None}])
+def test_a_source_is_not_the_model_of_the_same_name(edit, after):
+    assert edit(after, mart("raw")).posture == "CLEAR"
+
+
+def test_a_model_is_not_the_one_whose_table_has_its_name(edit):
+    assert edit(mart("stg", "1 as id", schema="marts"), mart("stg", schema="marts")).posture == "CLEAR"
+
+
+def test_what_dbt_does_not_know_still_breaks_beside_a_source_of_the_same_name(tmp_path):
+    files = {
+        "reports/bare.sql": "select amount from raw",
+        "other/models/a.sql": "select amount from {{ source('upstream', 'raw') }}",
+    }
+    write(tmp_path, SHOP | mart("raw"), mart("raw", "1 as id"), files)
+    assert effects(checked(tmp_path)) == dict.fromkeys(files, "breaks")
+
+
+def test_a_source_that_is_the_models_own_table_breaks_its_readers(edit):
+    kept = "1 as id, 2 as customer_id, 'paid' as status"
+    report = edit(mart("raw", kept, schema="app"), mart("raw", f"{kept}, 3 as amount", schema="app"))
+    assert effects(report)["stg"] == "breaks"

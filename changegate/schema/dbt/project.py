@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from changegate.model.catalog import Assertion, Asset, Column, Lineage
 from changegate.model.change import SchemaChange
@@ -19,6 +19,7 @@ from changegate.schema.repo_files import RepoFile
 from changegate.schema.sql.jinja import mask
 from changegate.schema.sql.parse import line_at
 from changegate.schema.sql.query import mention
+from changegate.schema.table_names import name_in_calls
 
 _EXPOSURE = re.compile(r"exposure\.\w+\.\w+")
 _COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/|\{#.*?#\}", re.DOTALL)
@@ -109,6 +110,11 @@ class Project:
 
     def describes(self, file: RepoFile) -> bool:
         return file.repo == self._repo and file.path in self._paths
+
+    def namesakes(self, assets: Iterable[Asset]) -> dict[str, set[tuple[str, ...]]]:
+        """By URN, for those that the project builds: the names in ref() and source() that mean another."""
+        names = set(map(name_in_calls, self.edit.namesakes))
+        return {asset.urn: names for asset in assets if names and self.id_of(asset)}
 
     def asset(self, node: ProjectNode) -> Asset:
         own, known = asset_of(node), self._assets.get(node.id)

@@ -8,6 +8,7 @@ from changegate.errors import BadInput
 from changegate.model.dbt import DbtEdit, ProjectNode
 from changegate.model.schema import Operation
 from changegate.schema.dbt.manifest import Columns, Manifest
+from changegate.schema.table_names import name_in_calls
 
 Nodes = dict[str, ProjectNode]
 
@@ -62,6 +63,7 @@ def edit_between(
         before=tuple(node for key, node in before.items() if key in kept),
         after=tuple(node for key, node in after.items() if key in reached),
         reached=tuple(sorted(reached)),
+        namesakes=_namesakes(before, after, reached),
         macros=new.macros.differing_from(old.macros),
         same_target=same_target,
         functions=tuple(sorted(called & _functions(before.values()))),
@@ -127,6 +129,14 @@ def _with_hidden_parents(nodes: Nodes, tables: Mapping[tuple[str, ...], str]) ->
         return node.model_copy(update={"parents": parents, "hard_coded": tuple(hidden)})
 
     return {key: completed(node) for key, node in nodes.items()}
+
+
+def _namesakes(before: Nodes, after: Nodes, reached: set[str]) -> tuple[str, ...]:
+    """A mart is often called as the source that it is made from."""
+    tables = (before[key] for key in reached if key in before and before[key].relation)
+    names = {name.lower() for node in tables for name in (node.name, node.relation[-1])}
+    others = (key for key, node in after.items() if node.relation and key not in reached)
+    return tuple(sorted(key for key in others if name_in_calls(key)[-1] in names))
 
 
 def _same_target(before: Nodes, after: Nodes) -> bool:
