@@ -192,7 +192,9 @@ def test_sql_that_cannot_be_read_is_a_gap(edit):
 
 
 def mart(alias, columns="1 as id, 2 as amount", **more):
-    return {"mart": {"sql": f"select {columns}", "alias": alias, "config": {"alias": alias}} | more}
+    return {
+        "mart": {"sql": f"select {columns}", "alias": alias, "unrendered_config": {"alias": alias}} | more
+    }
 
 
 @pytest.mark.parametrize("after", [mart("raw", "1 as id"), mart("other"), {"mart": None}])
