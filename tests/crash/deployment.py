@@ -41,6 +41,7 @@ class Deployment:
         self.folder, self._held = folder, held
         self.processes, self.proxies, self.remotes = {}, {"store": []}, {}
         self.disks = {}
+        self._test_runs = Path(held.enter_context(tempfile.TemporaryDirectory()))
         self.trap = None  # called with a point and the process that reached it, if that is known
         self._springing = threading.Lock()
         # A child dies with the thread that started it.
@@ -109,6 +110,9 @@ class Deployment:
         self._parent.submit(self.processes[name].start).result()
         self._wait_for(name)
 
+    def finished_test_runs(self, repo):
+        return (self._test_runs / repo).stat().st_size
+
     def effects(self):
         return [effect for kind in ("forge", "catalog") for effect in self.proxies[kind][0].effects]
 
@@ -143,7 +147,11 @@ class Deployment:
             shop["baseline"] = f"{name}.json"
         self.remotes[name] = gitea.make_repo(folder / "repo")
         (repo,) = own["repos"].values()
-        settings["repos"][name] = {**repo, "test": ["sleep", str(TEST_SECONDS)], **self.remotes[name].config}
+        runs = self._test_runs / name
+        runs.touch()
+        test = {"test": ["sh", "-c", f"sleep {TEST_SECONDS}; echo >> {runs}"]}
+        test["sandbox"] = {"write": [str(self._test_runs)]}
+        settings["repos"][name] = {**repo, **test, **self.remotes[name].config}
         settings["shops"] |= own.get("shops", {})
 
     def _configured(self, name, settings):

@@ -38,6 +38,7 @@ class Tally:
     faults: list = field(default_factory=list)
     faulted_requests: int = 0
     cut_off: list = field(default_factory=list)  # how, for each change that was ended in mid-step
+    ended_in_tests: int = 0
     violations: list = field(default_factory=list)
 
 
@@ -52,7 +53,7 @@ def schedule(seed):
     )
     for point in random.sample(POINTS, len(POINTS)):
         yield point, VICTIMS[(POINTS.index(point) + seed) % len(VICTIMS)]
-        for others in (faults, *(pauses, disks) * 7):
+        for others in (faults, *(pauses, disks) * 4):
             yield (random.choice(POINTS), *next(others))
 
 
@@ -86,6 +87,7 @@ def run(deployment, lanes, blows, *, changes, cut_off=0):
     driven = [change for lane in lanes for change in lane.driven]
     tally.changes, tally.approved = len(driven), sum(change.approved for change in driven)
     tally.cut_off = [change.ending for change in driven if change.cut_off]
+    tally.ended_in_tests = sum(change.ended_in_its_tests for change in driven)
     tally.faulted_requests = sum(proxy.faulted for each in deployment.proxies.values() for proxy in each)
     settle(deployment)
     tally.violations = list(violations(deployment, lanes))

@@ -59,6 +59,9 @@ def _change(deployment, driven):
     allowed = [(0, 0), (1, 0), (1, 1)] if driven.cut_off else [(driven.approved, driven.approved)]
     if (len(commits), len(opened)) not in allowed:
         yield f"{len(commits)} commits were pushed and {len(opened)} pull requests opened"
+    # A push may slip past a later ending, and is withdrawn. This one was there for the check to see.
+    if commits and driven.ended_in_its_tests:
+        yield f"it was pushed, although the {driven.ending} came before its tests had passed"
     if not any(effect.kind == "catalog_write" for effect in effects):
         yield "the proxy saw no receipt, so it would miss an early one too"
     if len(view.decisions) not in (range(3) if driven.cut_off else [driven.approvals or 1]):

@@ -5,6 +5,7 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import httpx
 from temporalio.service import RPCError, RPCStatusCode
@@ -27,6 +28,7 @@ class Driven:
     approved: bool
     ending: str
     approvals: int = 0
+    ended_in_its_tests: bool = False
 
     @property
     def cut_off(self):
@@ -39,6 +41,7 @@ class Lane:
     def __init__(self, deployment, repo, random):
         self._driver, self._remote = deployment.driver, deployment.remotes[repo]
         self._folder, self._random = deployment.folder / repo, random
+        self._test_runs = partial(deployment.finished_test_runs, repo)
         self.repo, self.driven, self.acknowledged = repo, [], []
 
     def drive_one(self, ending=None, after=None):
@@ -53,9 +56,14 @@ class Lane:
         if not driven.approved:
             self._signal(change_id, "reject")
         elif driven.cut_off:
+            earlier_runs = self._test_runs()
             self._signal(change_id, "approve", plan=plan)
             time.sleep(self._random.uniform(0, 5 * TEST_SECONDS) if after is None else after)
             self._cut_off(change_id, ending)
+            # The tests run twice before a push, without the fix and with it.
+            driven.ended_in_its_tests = self._test_runs() - earlier_runs < 2
+            if ending == "reject":
+                self._close_if_proposed(change_id)
         else:
             proposed = self._approve_until_proposed(driven, plan)
             (self._remote.merge if ending == "merged" else self._remote.close)(proposed.proposals[0].number)
@@ -77,12 +85,15 @@ class Lane:
             assert view.cause, f"{driven.id} is back at its gate, and does not say why"
             plan = view.plan
 
+    def _close_if_proposed(self, change_id):
+        """Once it is proposed, a fix is rejected by closing its pull request."""
+        view = self._until(change_id, lambda view: view.stage.ended or view.stage == "proposed")
+        if not view.stage.ended:
+            self._remote.close(view.proposals[0].number)
+
     def _cut_off(self, change_id, how):
         if how == "reject":
-            self._signal(change_id, "reject")
-            # Once it is proposed, a fix is rejected by closing its pull request.
-            view = self._until(change_id, lambda view: view.stage.ended or view.stage == "proposed")
-            return view.stage.ended or self._remote.close(view.proposals[0].number)
+            return self._signal(change_id, "reject")
 
         async def end():
             handle = (await self._driver.changes.workflows.client()).get_workflow_handle(change_id)

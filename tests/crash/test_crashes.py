@@ -40,10 +40,12 @@ def test_two_workers_lose_nothing_and_double_nothing_through_kills_and_outages(t
         assert killed in (["worker-0"], ["worker-1"])
         assert list(violations(deployment, lanes)) == []
 
-        # The invariants can fail: this is how a second branch and an unapproved push would look.
+        # The invariants can fail: this is how a second branch, an early push and a late one would look.
         deployment.remotes["north"].push("changegate/stray", {"stray.txt": "x"})
         lanes[-1].driven[-1].first_signal = float("inf")
+        lanes[-1].driven[-1 - len(IN_MID_STEP)].ended_in_its_tests = True
         found = " ".join(violations(deployment, lanes))
+        assert "before its tests had passed" in found
         assert "changegate/stray" in found and "came before the signal" in found
 
 
