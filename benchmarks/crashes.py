@@ -27,8 +27,8 @@ def run() -> list[Figure]:
     return [
         Figure(
             f"{tally.changes} changes ({tally.approved} approved) through {events.total()} events "
-            f"({', '.join(f'{number} {event}' for event, number in events.items())}), {tally.ended_in_tests} endings "
-            f"before the tests had passed; seed {seed}",
+            f"({', '.join(f'{number} {event}' for event, number in events.items())}), "
+            f"{tally.ended_in_tests} endings before the tests had passed; seed {seed}",
             "; ".join(tally.violations) or "nothing lost, doubled, unapproved or left behind",
             "-",
             f"none in {EVENTS} events",
