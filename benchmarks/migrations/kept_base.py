@@ -86,14 +86,13 @@ def main():
         repo, path = Path(scratch, "repo"), f"migrations/{files[-1][0]}"
         shutil.copytree(given.folder, repo / "migrations")
         (repo / "compose.yaml").write_text(f"services: {{db: {{image: postgres:{programs.major}}}}}\n")
-        (repo / "catalog.json").write_text("[]")
         flags = ("--repo", ".", "--dialect", "postgres")
         rehearsal = by_check(repo, path, *flags, "--rehearse")
         rehearsal()  # keeps the base
         psql, check, rehearsed = medians(
             given.rounds,
             by_psql(programs.folder, Path(scratch, "server"), earlier, newest),
-            by_check(repo, path, *flags, "--catalog", "catalog.json"),
+            by_check(repo, path, *flags),
             rehearsal,
             clock=seconds_of if given.wall else processor_seconds_of,
         )
