@@ -21,7 +21,7 @@ from changegate.schema.migrations.files import decode, in_running_order, is_roll
 
 USER = "nobody" if os.geteuid() == 0 else None
 DIESEL = "CREATE TABLE __diesel_schema_migrations (version text PRIMARY KEY, run_on timestamp)"
-# A check without a rehearsal needs a catalog, and an empty one is refused.
+# A check without a rehearsal needs a catalog, and an empty one is refused. Both checks get it, to be alike.
 ONE_TABLE = {
     "entityType": "dataset",
     "entityUrn": "urn:li:dataset:(urn:li:dataPlatform:postgres,other.public.unrelated,PROD)",
@@ -95,13 +95,13 @@ def main():
         shutil.copytree(given.folder, repo / "migrations")
         (repo / "compose.yaml").write_text(f"services: {{db: {{image: postgres:{programs.major}}}}}\n")
         (repo / "catalog.json").write_text(json.dumps([ONE_TABLE]))
-        flags = ("--repo", ".", "--dialect", "postgres")
+        flags = ("--repo", ".", "--dialect", "postgres", "--catalog", "catalog.json")
         rehearsal = by_check(repo, path, *flags, "--rehearse")
         rehearsal()  # keeps the base
         psql, check, rehearsed = medians(
             given.rounds,
             by_psql(programs.folder, Path(scratch, "server"), earlier, newest),
-            by_check(repo, path, *flags, "--catalog", "catalog.json"),
+            by_check(repo, path, *flags),
             rehearsal,
             clock=seconds_of if given.wall else processor_seconds_of,
         )
