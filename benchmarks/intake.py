@@ -41,7 +41,7 @@ def running_shop(folder: Path, items: int) -> Iterator[httpx.Client]:
     with running(load_config(write_shop(folder, items)), say=lambda _: None) as installation:
         with closing(Catalog(installation.addresses["catalog"])) as catalog:
             catalog.register_surfaces(SOURCE, {FEED: "feed"})
-            catalog.assign_owner(FEED, "growth")
+            catalog.assign_owner(FEED, "urn:li:corpGroup:growth")
         headers = {"Authorization": f"Bearer {TOKEN}"}
         with httpx.Client(base_url=installation.addresses["web"], headers=headers, timeout=60) as client:
             yield client
