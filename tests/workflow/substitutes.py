@@ -81,7 +81,10 @@ class Change:
         return self
 
     def at_gate(self, *arguments, **options):
-        return self.start(*arguments, **options).until("waiting")
+        standing = self.start(*arguments, **options).until("waiting")
+        # The notice follows the record, and a signal that comes between the two makes it needless.
+        eventually(lambda: standing.verdict.transient or "notify_owners" in self.calls, 20, self._story)
+        return standing
 
     def proposed(self, *arguments, **options):
         self.at_gate(*arguments, **options)

@@ -27,6 +27,14 @@ def test_the_history_names_the_steps_in_their_order(change):
     ]
 
 
+def test_nobody_is_asked_for_a_decision_that_has_come_already(change):
+    drafting = change.hold("draft_remediation")
+    change.start().send("approve", {"by": "ana", "plan": change.verdict.plan})
+    drafting.set()
+    change.until("proposed")
+    assert change.notices == []
+
+
 def test_a_clear_change_ends_by_itself_with_no_receipt_or_notice(change):
     change.verdict = verdict("CLEAR")
     assert change.start().result().stage == "clear"
