@@ -82,7 +82,9 @@ def test_no_connection_of_a_load_can_write(database, embedded_as):
     refusals = []
 
     def try_to_write(connection, *_):
-        if not connection.info.setdefault("tried", False):
+        # The listener hears every engine of the process, a store's too.
+        is_the_loads = connection.engine.url.database == sqlalchemy.make_url(database[1]).database
+        if is_the_loads and not connection.info.setdefault("tried", False):
             connection.info["tried"] = True
             with pytest.raises(sqlalchemy.exc.DBAPIError) as raised:
                 connection.exec_driver_sql("CREATE TABLE written (id int)")
