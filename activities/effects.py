@@ -9,7 +9,7 @@ from temporalio import activity
 from activities.definition import on_event_loop
 from changegate.approval import permissions
 from changegate.client import is_current_attempt, is_interrupted
-from changegate.errors import Refused, Unavailable
+from changegate.errors import ChangegateError, Refused, Unavailable
 from changegate.model import signals
 from changegate.model.orders import Approvals, ApprovalsInForce
 from changegate.model.process import Stage
@@ -25,18 +25,23 @@ def effect(runtime: Runtime, approvals: Approvals | None = None) -> Iterator[Non
     """
     info = activity.info()
     assert info.workflow_id
-    unconfirmed_effects.note(runtime.db, info.workflow_id, info.activity_type)
-    made = False
+    db, change_id, name = runtime.db, info.workflow_id, info.activity_type
+    follows_an_unconfirmed_one = unconfirmed_effects.note(db, change_id, name)
     try:
         _check(runtime, info, approvals)
-        made = True
+    except ChangegateError:
+        if not follows_an_unconfirmed_one:
+            unconfirmed_effects.forget(db, change_id, name)
+        raise
+    try:
         yield
     finally:
-        if not made or on_event_loop(is_current_attempt(activity.client(), info)):
-            unconfirmed_effects.forget(runtime.db, info.workflow_id, info.activity_type)
+        if on_event_loop(is_current_attempt(activity.client(), info)):
+            unconfirmed_effects.forget(db, change_id, name)
         else:
             # A later attempt, or the withdrawal itself, may have removed the first note meanwhile.
-            unconfirmed_effects.note(runtime.db, info.workflow_id, info.activity_type)
+            withdrawn_at_once = approvals and info.workflow_type != signals.V1_WORKFLOW
+            unconfirmed_effects.note(db, change_id, unconfirmed_effects.LATE if withdrawn_at_once else name)
 
 
 def approvals_in_force(runtime: Runtime, approvals: Approvals) -> ApprovalsInForce:

@@ -12,13 +12,14 @@ from changegate.model.review import Phase
 from changegate.model.shapes import PLAN, PROPOSALS
 from changegate.model.state import Outcome
 from changegate.runtime import Runtime
-from changegate.store import blobs, changes
+from changegate.store import blobs, changes, unconfirmed_effects
 
 
 @defn(timedelta(minutes=2), attempts(2), local=True)
 def gather_news(runtime: Runtime, inquiry: Inquiry) -> News:
     with runtime.db.read() as session:
         change = changes.change_of(session, inquiry.id)
+        late_effect = unconfirmed_effects.is_noted(session, inquiry.id, unconfirmed_effects.LATE)
     merge = _merge_state(runtime, change, inquiry.phase, inquiry.outcome) if inquiry.outcome else None
     return News(
         # Asked last: a newer fix first supersedes this change, and only then is its pull request closed.
@@ -26,6 +27,7 @@ def gather_news(runtime: Runtime, inquiry: Inquiry) -> News:
         review_again=kind_of(change).reviews_again_when_nudged(change),
         merge=merge,
         outdated=_why_outdated(runtime, change, inquiry.outcome) if merge is MergeState.OPEN else None,
+        late_effect=late_effect,
     )
 
 

@@ -13,8 +13,9 @@ from changegate.reporting.markdown import pull_request_body
 from changegate.review.names import branch_name, subject_of
 from changegate.runtime import Runtime
 from changegate.service.view import view_of
-from changegate.store import blobs, changes
+from changegate.store import blobs, changes, unconfirmed_effects
 from changegate.store.approved import PushRow
+from changegate.store.database import now
 from changegate.store.leases import lease
 
 
@@ -46,10 +47,21 @@ def open_pull_request(runtime: Runtime, order: PullRequestOrder) -> Outcome:
 @defn(timedelta(minutes=15), attempts(2))
 def withdraw_fix(runtime: Runtime, order: Withdrawal) -> None:
     """Goes by the branch's name, since a push or a pull request may have happened unrecorded."""
+    # At the end, also those of earlier rounds: an attempt that was given up on may have pushed one late.
+    first = 1 if order.standing.ending else order.standing.round
+    _withdraw(runtime, order, range(first, order.standing.round + 1))
+
+
+@defn(timedelta(minutes=15), attempts(2))
+def withdraw_earlier_rounds(runtime: Runtime, order: Withdrawal) -> None:
+    began = now()
+    _withdraw(runtime, order, range(1, order.standing.round))
+    unconfirmed_effects.forget(runtime.db, order.id, unconfirmed_effects.LATE, noted_before=began)
+
+
+def _withdraw(runtime: Runtime, order: Withdrawal, rounds: range) -> None:
     with runtime.db.read() as session:
         change, record = changes.change_of(session, order.id), changes.record_of(session, order.id)
-    # At the end, also those of earlier rounds: an attempt that was given up on may have pushed one late.
-    rounds = range(1 if order.standing.ending else order.standing.round, order.standing.round + 1)
     branches = [branch_name(order.id, order.standing.model_copy(update={"round": n})) for n in rounds]
     for name, branch in product(kind_of(change).repos(runtime.config, change), branches):
         forge = runtime.forge(name)

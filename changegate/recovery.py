@@ -1,7 +1,7 @@
 """Reconciles the store with Temporal. The store is the record, so workflows are started again from it."""
 
 import asyncio
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
 
 from changegate.client import RESUMED, Workflows, is_running
+from changegate.errors import NotFound
 from changegate.kinds.registry import first_standing
 from changegate.model import signals
 from changegate.model.process import OPEN_STAGES, Stage
@@ -41,7 +42,7 @@ class Mismatch(StrEnum):
 _IN_WORDS = {
     Mismatch.LOST: "open, and no workflow carries it on",
     Mismatch.CUT_SHORT: "open, and somebody ended its workflow",
-    Mismatch.LATE_EFFECT: "ended while a step was under way",
+    Mismatch.LATE_EFFECT: "a step went on after it was given up",
     Mismatch.OUTLIVED: "ended, and its workflow still runs",
     Mismatch.UNKNOWN: "running in Temporal, and not in the store",
 }
@@ -77,6 +78,9 @@ async def recover(runtime: Runtime, workflows: Workflows) -> list[Difference]:
         for difference in found:
             if difference.mismatch is Mismatch.OUTLIVED:
                 await workflows.terminate(difference.change_id, "The change has ended in changegate's store.")
+            elif difference.mismatch is Mismatch.LATE_EFFECT and is_running(difference.run):
+                with suppress(NotFound):
+                    await workflows.signal(difference.change_id, signals.NUDGE)
             elif difference.mismatch is not Mismatch.UNKNOWN and not _failed_at_once(difference.run):
                 began = now()
                 record, progress = await asyncio.to_thread(_from_the_store, runtime, difference)
@@ -99,16 +103,15 @@ def _mismatch(runtime: Runtime, change_id: str, run: WorkflowExecution | None) -
     with runtime.db.read() as session:
         record = session.get(ChangeRecord, change_id)
         unconfirmed = change_id in unconfirmed_effects.changes_with_one(session)
+        late = unconfirmed_effects.is_noted(session, change_id, unconfirmed_effects.LATE)
     if not record:
         return Mismatch.UNKNOWN if is_running(run) else None
     ended = Stage(record.stage).ended
+    if is_running(run) and not ended:
+        return Mismatch.LATE_EFFECT if late else None
     if is_running(run):
         assert run
-        return (
-            Mismatch.OUTLIVED
-            if ended and max(record.updated_at, run.start_time) < now() - LAST_NOTICES
-            else None
-        )
+        return Mismatch.OUTLIVED if max(record.updated_at, run.start_time) < now() - LAST_NOTICES else None
     if ended:
         return Mismatch.LATE_EFFECT if unconfirmed else None
     if run and run.status is WorkflowExecutionStatus.CONTINUED_AS_NEW:

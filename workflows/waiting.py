@@ -13,6 +13,7 @@ from changegate.model.orders import Inquiry, Occasion
 from changegate.model.process import Stage
 from changegate.model.state import Fault, Step, Wait
 from workflows import notices
+from workflows.branches import withdraw_late_effect
 from workflows.calls import FAILURES, fault_of, start
 from workflows.run import Ended, Run
 from workflows.signals import hear
@@ -151,6 +152,8 @@ async def _heed_nudge(run: Run) -> None:
         return
     if news.superseded:
         raise Ended(Stage.SUPERSEDED, news.superseded)
+    if news.late_effect:
+        await withdraw_late_effect(run)
     if news.review_again and run.standing.step is Step.APPROVAL:
         run.update(step=Step.REVIEW)
 

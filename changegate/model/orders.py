@@ -131,6 +131,7 @@ class News(Frozen):
     review_again: bool = Field(default=False, validation_alias=AliasChoices("review_again", "look_again"))
     merge: MergeState | None = None
     outdated: str | None = None  # why the unmerged fix must be drafted again
+    late_effect: bool = False  # a push or a pull request was made after its attempt had been given up
 
 
 class ReconcileOrder(Frozen):

@@ -5,11 +5,13 @@ import json
 import subprocess
 import threading
 
+import pytest
+
 from changegate.model.state import Progress, Standing
 from changegate.recovery import recover
 from changegate.repo import propose
 from changegate.setup.doctor import diagnose
-from tests.support.running import eventually, temporal_program
+from tests.support.running import edit_config, eventually, temporal_program
 from tests.support.shop import only_the_feed, priced
 
 
@@ -57,25 +59,36 @@ def test_a_workflow_that_the_store_does_not_know_is_shown_and_left_alone(stack):
     assert "stranger (running in Temporal, and not in the store)" in health(shop, "workflows").detail
 
 
-def test_a_push_that_slips_past_the_check_is_withdrawn_on_the_record(stack, monkeypatch):
+@pytest.fixture
+def late_push(stack, monkeypatch):
+    """A shop, its approved change, and a call that lets go a push that was checked and then held up."""
     checked, go_on, move = threading.Event(), threading.Event(), propose._move
 
     def paused_before_the_push(*arguments):
         if not checked.is_set():
             checked.set()
-            go_on.wait(60)
+            go_on.wait(120)
         move(*arguments)
+
+    def push():
+        go_on.set()
+        eventually(shop.branches)
 
     monkeypatch.setattr(propose, "_move", paused_before_the_push)
     monkeypatch.setattr("changegate.web.dispatch.Dispatcher._recover", lambda _: asyncio.sleep(0))
     shop = stack("shop", edit=only_the_feed)
     change = priced(shop, "RIDGE-28", "109.00")
     shop.bare_signal(change.id, "approve", {"by": "approver", "plan": change.plan})
-    checked.wait(60)
+    assert checked.wait(60)
+    yield shop, change, push
+    go_on.set()
+
+
+def test_a_push_that_slips_past_the_check_is_withdrawn_on_the_record(late_push):
+    shop, change, push = late_push
     shop.signal(change.id, "reject")
     shop.until(change.id, "rejected")
-    go_on.set()
-    eventually(shop.branches)
+    push()
 
     eventually(lambda: asyncio.run(recover(shop.runtime, shop.changes.workflows)))
     shop.until(
@@ -83,3 +96,19 @@ def test_a_push_that_slips_past_the_check_is_withdrawn_on_the_record(stack, monk
     )
     assert "late_effect" in [event.what for event in shop.show(change.id).timeline]
     assert shop.branches() == []
+
+
+def test_a_push_that_lands_after_its_approval_lapsed_is_withdrawn_while_the_change_waits(late_push):
+    shop, change, push = late_push
+    edit_config(shop.folder, lambda settings: settings.update(approval={"two_approvers_from": "low"}))
+    eventually(lambda: shop.runtime.config.approval.two_approvers_from)
+    described = json.loads(temporal(shop, "workflow", "describe", "-w", change.id, "-o", "json"))
+    (attempt,) = described["pendingActivities"]
+    temporal(shop, "activity", "fail", "-w", change.id, "--activity-id", attempt["activityId"])
+    shop.until(change.id, "waiting", lambda view: "no longer holds" in (view.cause or ""))
+    push()
+
+    eventually(lambda: "after it was given up" in health(shop, "workflows").detail)
+    asyncio.run(recover(shop.runtime, shop.changes.workflows))
+    shop.until(change.id, "waiting", lambda view: "late_effect" in [event.what for event in view.timeline])
+    assert (shop.branches(), health(shop, "workflows").ok) == ([], True)

@@ -190,6 +190,10 @@ class Change:
     def withdraw_fix(self, order):
         self.branches = [name for name in self.branches if name != branch_name("it", order.standing)]
 
+    def withdraw_earlier_rounds(self, order):
+        self.branches = [name for name in self.branches if name == branch_name("it", order.standing)]
+        self.news["late_effect"] = False
+
     def write_receipt(self, order):
         self.receipts.append(order.status)
         return ReceiptState(urn="receipt", status=order.status, head="head", read_back="read")

@@ -1,5 +1,8 @@
 """An effect needs approvals that stand when it is made."""
 
+import pytest
+
+from changegate.errors import Unavailable
 from tests.support.running import eventually
 from tests.workflow.substitutes import OTHER_PLAN, verdict
 
@@ -70,3 +73,34 @@ def test_an_approval_lapses_when_a_migrations_plan_has_moved(change):
     change.approve(plan=approved)
     assert "lapsed" in change.until("waiting", what="receipt").cause
     assert (change.branches, change.receipts) == ([], ["lapsed"])
+
+
+def pushed_late(change):
+    change.branches.append("changegate/it")
+    change.news["late_effect"] = True
+    change.send("nudge")
+
+
+@pytest.mark.parametrize("outcome", [{"blocked": "1 test fails."}, {"pushed": True, "lapsed": 1}])
+def test_a_late_push_is_withdrawn_though_the_next_attempt_came_back_to_the_gate(change, outcome):
+    change.outcome = outcome
+    change.at_gate()
+    change.approve()
+    cause = change.until("waiting", what="receipt").cause
+    pushed_late(change)
+    assert (change.until("waiting", what="late_effect").cause, change.branches) == (cause, [])
+
+
+def test_withdrawing_a_late_push_outlasts_an_outage_and_leaves_the_fix_approved_since(change):
+    change.proposed()
+    change.news = {"outdated": "Its version is taken."}
+    change.until("waiting")
+    change.news, change.failing["withdraw_earlier_rounds"] = {}, Unavailable("The forge is down")
+    change.approve()
+    change.until("proposed", what="receipt")
+    pushed_late(change)
+    eventually(lambda: change.calls.count("withdraw_earlier_rounds") == 2)
+    change.failing.clear()
+    change.send("nudge")
+    change.until("proposed", what="late_effect")
+    assert change.branches == ["changegate/it-2"]
