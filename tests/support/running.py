@@ -171,10 +171,15 @@ class Running(Driver):
         self._loop, workflows = loop, Workflows(self.config)
         app = create_app(Changes(self.runtime, workflows))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
-        thread = threading.Thread(
-            target=loop.run_until_complete, args=[server.serve([listener])], daemon=True
-        )
-        thread.start()
+        stopped = threading.Event()
+
+        async def serve():
+            await server.serve([listener])
+            stopped.set()
+            # An activity's thread outlives its worker, and would wait for ever on a loop that has stopped.
+            await loop.shutdown_default_executor()
+
+        threading.Thread(target=loop.run_until_complete, args=[serve()], daemon=True).start()
         eventually(lambda: server.started)
         self._workflows, self._worker = workflows, ExitStack()
         self.start_worker()
@@ -183,7 +188,7 @@ class Running(Driver):
         finally:
             self.stop_worker()
             server.should_exit = True
-            thread.join(10)
+            stopped.wait(10)
 
     def start_worker(self):
         async def start():
