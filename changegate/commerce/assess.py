@@ -1,7 +1,7 @@
 """The verdict on a price or stock change."""
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 
 from changegate.commerce.amounts import shown
@@ -19,9 +19,10 @@ from changegate.commerce.examiners.listing import examine_listings
 from changegate.commerce.examiners.surfaces import examine_surfaces
 from changegate.commerce.rules.registry import known_rules
 from changegate.commerce.scope import name_of
+from changegate.commerce.syntax.source import Source
 from changegate.model.change import CommerceChange, ItemChange
 from changegate.model.commerce import Aspect, Fact, Money, SellingPlan
-from changegate.model.evidence import CommerceEvidence
+from changegate.model.evidence import CommerceEvidence, Document
 from changegate.model.review import Assessment, Changed
 from changegate.review.posture import conclude
 
@@ -47,14 +48,16 @@ _OF_A_NEW_ITEM = ("price", "compare_at_price", "quantity")
 _examined: dict[int, Examination] = {}
 
 
-def examine(change: CommerceChange, evidence: CommerceEvidence) -> Examination:
+def examine(
+    change: CommerceChange, evidence: CommerceEvidence, opened: Mapping[Document, Source] | None = None
+) -> Examination:
     """Remembered for as long as the evidence lives, since both are frozen and a feed can be large."""
     key = id(evidence)
     examination = _examined.get(key)
     if examination is None:
         weakref.finalize(evidence, _examined.pop, key, None)
     if examination is None or examination.change is not change:
-        examination = Examination(change, evidence)
+        examination = Examination(change, evidence, opened or {})
         examine_trust(examination)
         for examiner in EXAMINERS if examination.trusted else ():
             examiner(examination)

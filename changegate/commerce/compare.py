@@ -14,6 +14,7 @@ from changegate.commerce.draft import draft_of
 from changegate.commerce.examiners.strangers import report_dead_links
 from changegate.commerce.markets import country_of, is_currency, same_market
 from changegate.commerce.patches import FilePatch
+from changegate.commerce.syntax.source import Source
 from changegate.commerce.truth import read_shop
 from changegate.errors import BadInput
 from changegate.model.base import digest, sha256
@@ -91,9 +92,7 @@ def _judge(
         raise BadInput(f"There is no currency {currency}", "Give its ISO 4217 code, such as USD or SEK.")
     if options.add_tax is not None and not (options.add_tax.is_finite() and 0 <= options.add_tax <= 100):
         raise BadInput(f"{options.add_tax} is no rate of tax", "Give a percentage such as 19.")
-    facts, gaps = read_shop(truths, currency)
-    _require_market(options.market, facts)
-    contents, readings = {}, {}
+    contents, readings, opened = {}, {}, {}
     said = Surface(market=options.market, add_tax=options.add_tax, partial=options.partial)
     for place, files in (("file", surfaces), ("url", landings.pages)):
         for name, content in files:
@@ -102,6 +101,11 @@ def _judge(
             readings[document] = SurfaceReading(
                 surface=said.model_copy(update={place: name}), document=document
             )
+            # Before the facts take their room: telling the encoding holds the whole text for a moment.
+            if place == "file":
+                opened[document] = Source(name, content)
+    facts, gaps = read_shop(truths, currency)
+    _require_market(options.market, facts)
     change = CommerceChange(opened_at=now, origin="compare", shop=truths[0][0], whole_shop=True, gaps=gaps)
     evidence = CommerceEvidence(
         seen_at=now,
@@ -114,7 +118,7 @@ def _judge(
         contents=contents,
         gaps=tuple(landings.gaps),
     )
-    examination = examine(change, evidence)
+    examination = examine(change, evidence, opened)
     # The person named these files, so one that is broken is bad input and no gap.
     if examination.unreadable:
         raise examination.unreadable[0]

@@ -1,6 +1,6 @@
 """What the examiners of a price or stock change share. The assessment and the draft both come from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from changegate.commerce.claims import Reading
@@ -38,7 +38,9 @@ class Inspected:
 
 
 class Examination:
-    def __init__(self, change: CommerceChange, evidence: CommerceEvidence) -> None:
+    def __init__(
+        self, change: CommerceChange, evidence: CommerceEvidence, opened: Mapping[Document, Source]
+    ) -> None:
         self.change = change
         # A copy, so that remembering the examination does not keep the evidence itself alive.
         self.evidence = evidence.model_copy()
@@ -58,7 +60,7 @@ class Examination:
         self.skipped: list[str] = []
         self.handoffs: list[Handoff] = []
         self.patches: dict[tuple[str, str], FilePatch] = {}  # by repo and path
-        self._sources: dict[tuple[str, str], Source] = {}
+        self._sources = {(document.name, document.digest): source for document, source in opened.items()}
 
         self.surfaces: dict[str, SurfaceReading] = {}  # by their subject in the inventory
         for position, seen in enumerate(evidence.surfaces, 1):
