@@ -7,10 +7,12 @@ import threading
 
 import pytest
 
+from changegate.errors import Refused
 from changegate.model.state import Progress, Standing
 from changegate.recovery import recover
 from changegate.repo import propose
 from changegate.setup.doctor import diagnose
+from changegate.store import unconfirmed_effects
 from tests.support.running import edit_config, eventually, temporal_program
 from tests.support.shop import only_the_feed, priced
 
@@ -112,3 +114,23 @@ def test_a_push_that_lands_after_its_approval_lapsed_is_withdrawn_while_the_chan
     asyncio.run(recover(shop.runtime, shop.changes.workflows))
     shop.until(change.id, "waiting", lambda view: "late_effect" in [event.what for event in view.timeline])
     assert (shop.branches(), health(shop, "workflows").ok) == ([], True)
+
+
+def test_a_refused_attempt_keeps_the_note_of_a_killed_one_and_leaves_none_of_its_own(stack, monkeypatch):
+    def refuse(*_):
+        raise Refused("The check refuses")
+
+    def without_retries(settings):
+        only_the_feed(settings)
+        settings["timers"]["poll_max"] = "1h"
+
+    monkeypatch.setattr("activities.effects._check", refuse)
+    shop = stack("shop", edit=without_retries)
+    for sku, price, one_was_killed in (("RIDGE-28", "109.00", True), ("BASIN-750", "26.00", False)):
+        change = priced(shop, sku, price)
+        if one_was_killed:
+            unconfirmed_effects.note(shop.runtime.db, change.id, "patch_and_test")
+        shop.bare_signal(change.id, "approve", {"by": "approver", "plan": change.plan})
+        shop.until(change.id, "waiting", lambda view: "refuses" in (view.cause or ""))
+        with shop.runtime.db.read() as session:
+            assert unconfirmed_effects.is_noted(session, change.id, "patch_and_test") == one_was_killed
